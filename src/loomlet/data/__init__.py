@@ -1,0 +1,1 @@
+"""Readers, tokenizers, the token cache and batching."""
