@@ -1,0 +1,157 @@
+"""Sentence pairs, from two line-aligned files or from two columns of a table."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from pathlib import Path
+
+from loomlet.data.tables import Table, fold, open_table
+from loomlet.data.text import read_lines
+from loomlet.errors import LoomletError
+
+# What headers are made of, as patterns for a folded name.
+SOURCE = "source|src|original|input|from|quelle|ausgangstext"
+TARGET = "target|tgt|trg|translation|translated|output|reference|ziel|zieltext|übersetzung|traduction"
+FILLER = r"text|sentences?|segment|phrase|language|lang|column|col|\d+"
+LANGUAGE = (
+    "arabic|bengali|bulgarian|catalan|chinese|croatian|czech|danish|dutch|english|estonian|finnish|french|"
+    "german|greek|hebrew|hindi|hungarian|icelandic|indonesian|irish|italian|japanese|korean|latin|latvian|"
+    "lithuanian|malay|norwegian|persian|polish|portuguese|romanian|russian|serbian|slovak|slovenian|spanish|"
+    "swahili|swedish|tamil|thai|turkish|ukrainian|urdu|vietnamese|welsh|deutsch|englisch|französisch|"
+    "spanisch|français|anglais|allemand|español|inglés|italiano|português|nederlands|polski|русский|"
+    "中文|日本語|英語|한국어"
+)
+CODE = (
+    "af|am|ar|az|be|bg|bn|bs|ca|cs|cy|da|de|el|en|eo|es|et|eu|fa|fi|fr|ga|gl|gu|ha|he|hi|hr|hu|hy|id|ig|is|"
+    "it|ja|ka|kk|km|kn|ko|la|lt|lv|mk|ml|mn|mr|ms|mt|my|nb|ne|nl|nn|no|pa|pl|ps|pt|ro|ru|si|sk|sl|so|sq|sr|"
+    "sv|sw|ta|te|th|tl|tr|uk|ur|uz|vi|xh|yo|zh|zu|ara|ces|deu|eng|fra|fre|ger|hin|ita|jpn|kor|nld|pol|por|"
+    "rus|spa|swe|tur|ukr|zho"
+)
+REGION = r"(-(hans|hant|latn|cyrl))?(-([a-z]{2}|\d{3}))?"
+WORD = f"({SOURCE}|{TARGET}|{FILLER}|{LANGUAGE})"
+HEADING = re.compile(rf"(?=\D)({WORD}[-. ]*)*({WORD}|({CODE}){REGION})([-. ]*{WORD})*(-?\(.*\))?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """Where a table keeps its pairs. Whatever is None is settled from the table itself."""
+
+    source: str | None = None  # a column's name, or its number from 1
+    target: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+
+
+def read_pairs(paths: Sequence[Path], columns: Columns) -> Iterator[tuple[str, str]]:
+    """Every (source, target) pair, those with an empty side included."""
+    if len(paths) == 2:
+        yield from _aligned_pairs(*paths)
+    elif len(paths) == 1:
+        table, source, target = _open(paths[0], columns)
+        yield from ((row[source], row[target]) for row in table.rows)
+    else:
+        raise LoomletError(
+            f"Parallel text cannot be {len(paths)} files. "
+            "Give two line-aligned files, source first, or one table."
+        )
+
+
+def settle_columns(path: Path, columns: Columns) -> Columns:
+    """The columns that `read_pairs` uses: by name where the table has a header, by number where not."""
+    table, source, target = _open(path, columns)
+    return replace(columns, source=table.label(source), target=table.label(target), header=bool(table.names))
+
+
+def recall_columns(path: Path, remembered: Columns) -> Columns:
+    """The remembered columns if they fit this file, or else none."""
+    # A header is looked for afresh: numbers remembered from a table without one say nothing about a table
+    # with one. A remembered sheet that is gone need not spoil the columns.
+    for sheet in dict.fromkeys([remembered.sheet, None]):
+        try:
+            table, _, _ = _open(path, replace(remembered, header=None, sheet=sheet))
+        except LoomletError:
+            continue
+        if remembered.header in (None, bool(table.names)):
+            return replace(remembered, sheet=sheet)
+    return Columns()
+
+
+def _aligned_pairs(source_path: Path, target_path: Path) -> Iterator[tuple[str, str]]:
+    sources = targets = 0
+    uneven = False
+    for source, target in zip_longest(read_lines(source_path), read_lines(target_path)):
+        sources += source is not None
+        targets += target is not None
+        if source is not None and target is not None:
+            yield source, target
+        elif (source or target or "").strip():  # blank lines past the other file's end are no difference
+            uneven = True
+    if uneven:
+        raise LoomletError(
+            f"{source_path} has {sources:,} lines but {target_path} has {targets:,}. "
+            "Each line must translate the same line of the other file: find where they drift apart."
+        )
+
+
+def _open(path: Path, columns: Columns) -> tuple[Table, int, int]:
+    """The table, and the indices of its source and target columns."""
+    named = [name for name in (columns.source, columns.target) if name and not name.isdecimal()]
+
+    def is_header(cells: list[str]) -> bool:
+        if named and all(_matches(name, cells) for name in named):
+            return True
+        return len({name for name in map(fold, cells) if name != "id" and HEADING.fullmatch(name)}) >= 2
+
+    header = is_header if columns.header is None or (columns.header and named) else columns.header
+    table = open_table(path, header=header, sheet=columns.sheet)
+    source = None if columns.source is None else _find(table, columns.source, "--source")
+    target = None if columns.target is None else _find(table, columns.target, "--target")
+    if source is None or target is None:
+        source, target = _complete(table, source, target)
+    if source == target:
+        raise LoomletError(
+            f"--source and --target are the same column of {path}. Pick two: {table.describe()}."
+        )
+    return table, source, target
+
+
+def _matches(column: str, names: list[str]) -> list[int]:
+    """The names that are `column` but for a region (en-US) or a parent object (translation.en)."""
+    pattern = re.compile(rf"(.*\.)?{re.escape(fold(column))}{REGION}")
+    return [index for index, name in enumerate(names) if pattern.fullmatch(fold(name))]
+
+
+def _find(table: Table, column: str, option: str) -> int:
+    names = table.names or []
+    found = table.find(column) or _matches(column, names)
+    if len(found) != 1:
+        raise LoomletError(
+            f"{table.path} has {'several columns' if found else 'no column'} called {column!r}. "
+            f"Give {option} the name or number of one of: {table.describe()}."
+        )
+    return found[0]
+
+
+def _complete(table: Table, source: int | None, target: int | None) -> tuple[int, int]:
+    """Fill in the columns that were not chosen, provided that the table leaves no choice."""
+    names = [fold(name) for name in table.names or [""] * table.width]
+    texts = [i for i in range(table.width) if any(re.search(r"[^\W\d_]", row[i]) for row in table.sample)]
+    if len(texts) > 2:  # among only two, "id" is Indonesian
+        texts = [index for index in texts if names[index] not in ("id", "key")]
+    free = [index for index in texts if index not in (source, target)]
+    needed = [source, target].count(None)
+    if len(free) < needed:
+        raise LoomletError(
+            f"{table.path} does not have two columns of text (found: {table.describe()}). Give a table "
+            "split by tabs, commas or semicolons, or two line-aligned files, source first."
+        )
+    if len(free) > needed:
+        raise LoomletError(
+            f"{table.path} has more than two columns of text: {table.describe()}. "
+            "Pick two with --source and --target."
+        )
+    if needed == 2 and (re.match(TARGET, names[free[0]]) or re.match(SOURCE, names[free[1]])):
+        nested = "." in names[free[0]]  # translation.de and translation.en name no direction
+        free = free if nested else free[::-1]
+    return free[0] if source is None else source, free[-1] if target is None else target
