@@ -13,7 +13,7 @@ from loomlet.errors import LoomletError
 # What headers are made of, as patterns for a folded name.
 SOURCE = "source|src|original|input|from|quelle|ausgangstext"
 TARGET = "target|tgt|trg|translation|translated|output|reference|ziel|zieltext|übersetzung|traduction"
-FILLER = r"text|sentences?|segment|phrase|language|lang|column|col|\d+"
+FILLER = r"text|sentences?|segment|phrase|language|lang|column|col|\d++"
 LANGUAGE = (
     "arabic|bengali|bulgarian|catalan|chinese|croatian|czech|danish|dutch|english|estonian|finnish|french|"
     "german|greek|hebrew|hindi|hungarian|icelandic|indonesian|irish|italian|japanese|korean|latin|latvian|"

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any
@@ -62,9 +63,17 @@ def open_table(path: Path, *, header: bool | HeaderTest, sheet: str | None = Non
         return _settle(path, _sheet_rows(path, sheet), header)
     if suffix == ".parquet":
         return _settle(path, _record_rows(_parquet_records(path)), header=True)
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return _settle(path, _record_rows(_json_records(path)), header=True)
-    return _settle(path, _delimited_rows(path, "\t" if suffix == ".tsv" else "\t;,"), header)
+    kept = None if path.is_file() else list(read_lines(path))  # a pipe cannot be read twice
+
+    def lines() -> Iterable[str]:
+        return read_lines(path) if kept is None else kept
+
+    opening = next(filter(None, map(str.strip, lines())), "")
+    if suffix in (".jsonl", ".ndjson", ".json") or opening.startswith('{"'):
+        return _settle(path, _record_rows(_json_records(path, lines())), header=True)
+    if opening.startswith("<?xml"):
+        raise LoomletError(f"{path} is XML, not a table. Export it as CSV, TSV or xlsx.")
+    return _settle(path, _delimited_rows(path, suffix, lines), header)
 
 
 def _settle(path: Path, raw: Iterator[Row], header: bool | HeaderTest) -> Table:
@@ -112,20 +121,21 @@ def _usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
 
 
-def _delimited_rows(path: Path, separators: str) -> Iterator[Row]:
-    kept = None if path.is_file() else list(read_lines(path))  # a pipe cannot be read twice
-    head = list(islice(kept or read_lines(path), SAMPLE))
+def _delimited_rows(path: Path, suffix: str, lines: Callable[[], Iterable[str]]) -> Iterator[Row]:
     csv.field_size_limit(2**31 - 1)
+    head = [line.replace("\r", " ") for line in islice(lines(), SAMPLE)]
+    usual = "," if suffix == ".csv" else "\t"
 
-    def regularity(separator: str) -> int:
-        width, count = _usual_width(_parse((line.replace("\r", " ") for line in head), separator))
-        return count if width > 1 else int(separator == ",") - 1
+    def regularity(separator: str) -> tuple[int, bool]:
+        width, count = _usual_width(_parse(head, separator))
+        return (count, True) if width > 1 else (0, separator == usual)
 
-    separator = max(separators, key=regularity)
-    if separator == "\t" and not _is_quoted(kept or read_lines(path)):
-        yield from enumerate((line.split("\t") for line in kept or read_lines(path)), 1)
+    # A tie goes to the first, which is the least likely to be part of the text.
+    separator = max("\t" if suffix == ".tsv" else "\t;,", key=regularity)
+    if separator == "\t" and not _is_quoted(lines()):
+        yield from enumerate((line.split("\t") for line in lines()), 1)
         return
-    reader, line = _parse(kept or read_lines(path), separator, strict=True), 1
+    reader, line = _parse(lines(), separator, strict=True), 1
     try:
         for cells in reader:
             yield line, cells
@@ -165,26 +175,27 @@ def _sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
     try:
         with open_file(path) as stream:
             book = CalamineWorkbook.from_filelike(stream)
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
         if name is None:
             shown = [
                 sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
             ]
-            found = [title for title in shown if book.get_sheet_by_name(title).height] or shown[:1]
+            found = [title for title in shown if load(title).height] or shown[:1]
         else:
             found = [title for title in book.sheet_names if fold(title) == fold(name)]
             found = found or [title for n, title in enumerate(book.sheet_names, 1) if str(n) == name]
         if len(found) != 1:
             cause = "several sheets" if found else f"no sheet {name!r}"
             raise LoomletError(f"{path} has {cause}. Pick one of {book.sheet_names} with --sheet.")
-        rows = book.get_sheet_by_name(found[0]).to_python(skip_empty_area=False)
+        rows = load(found[0]).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise LoomletError(f"{path} is not a readable workbook ({error}). Save it again as xlsx.") from None
     for line, cells in enumerate(rows, 1):  # a workbook keeps every number as a float
         yield line, [f"{cell:.15g}" if isinstance(cell, float) else _text(cell) for cell in cells]
 
 
-def _json_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(read_lines(path), 1):
+def _json_records(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         try:

@@ -14,7 +14,7 @@ from loomlet.errors import LoomletError
 BLOCK = 1 << 20  # bytes read at a time
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 # Offered to chardet only so that other scripts are refused, and not garbled as Windows-1252.
-REFUSED_ENCODINGS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "euc_jis_2004", "gb18030"]
+REFUSED_ENCODINGS = ["cp1251", "cp1253", "cp1256", "cp932", "cp949", "euc_jis_2004", "gb18030"]
 
 
 def read_text(path: Path) -> str:

@@ -1,0 +1,86 @@
+"""Pairs come from the right columns, with no row lost and no header among them."""
+
+from pathlib import Path
+
+import pytest
+
+from loomlet.data.parallel import Columns, read_pairs, recall_columns, settle_columns
+from loomlet.errors import LoomletError
+
+TATOEBA = Path(__file__).parents[3] / "shared/data/tatoeba_deu/deu.txt.gz"
+PAIRS = [("Hi", "Hallo"), ("Run!", "Lauf!")]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="pairs.csv"):
+        (tmp_path / name).write_text(content, encoding="utf-8")
+        return tmp_path / name
+
+    return write
+
+
+def pairs(*paths, **columns):
+    return list(read_pairs(paths, Columns(**columns)))
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "",
+        "en,de\n",
+        " English , GERMAN\n",
+        "Source text,Target text\n",
+        "My list\n\nen-US,de_DE\n",
+        "src,tgt\n",
+    ],
+)
+def test_a_header_is_recognised(write, top):
+    assert pairs(write(top + "Hi,Hallo\nRun!,Lauf!\n")) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "first", [("No", "No"), ("It is", "Es ist"), ("Yes", ""), ("Text 1" + "0" * 60 + "!", "x")]
+)
+def test_a_first_row_of_data_is_kept(write, first):
+    assert pairs(write(",".join(first) + "\nHi,Hallo\nRun!,Lauf!\n")) == [first, *PAIRS]
+
+
+def test_plain_choices_are_made(write):
+    assert pairs(write("id,target,,source\na1,Hallo,,Hi\na2,Lauf!,,Run!\n")) == PAIRS
+    assert pairs(write("deu_side,mine\nHallo,Hi\nLauf!,Run!\n"), source="Mine") == PAIRS
+    assert pairs(write('{"translation": {"de": "Hallo", "en": "Hi"}}', "t.jsonl"), source="en") == PAIRS[:1]
+    assert pairs(write("en,de\nHi,Hallo\n"), header=False) == [("en", "de"), PAIRS[0]]
+
+
+def test_an_open_choice_is_the_users(write):
+    path = write("fr,de-DE,en-US\nSalut,Hallo,Hi\nCours !,Lauf!,Run!\n")
+    assert pairs(path, source="en", target="de") == pairs(path, source="3", target="2") == PAIRS
+    with pytest.raises(LoomletError, match=r"1 'fr', 2 'de-DE', 3 'en-US'.*--source and --target"):
+        pairs(path)
+    with pytest.raises(LoomletError, match="no column called 'es'"):
+        pairs(path, source="es", target="de")
+
+
+def test_columns_are_remembered_for_files_they_fit(write):
+    named, bare = write("en-US,de\nHi,Hallo\n", "named.csv"), write("Hi,Hallo\n", "bare.csv")
+    by_name, by_number = settle_columns(named, Columns(source="en")), settle_columns(bare, Columns())
+    assert by_name == Columns(source="en-US", target="de", header=True)
+    assert by_number == Columns(source="1", target="2", header=False)
+    assert recall_columns(write("Title\nde,en-US\nHallo,Hi\n"), by_name) == by_name
+    assert recall_columns(bare, by_number) == by_number
+    assert recall_columns(bare, by_name) == recall_columns(named, by_number) == Columns()
+
+
+def test_aligned_files(write):
+    source = write("Hi\n\nRun!\n", "en")
+    assert pairs(source, write("Hallo\nLeer\nLauf!\n\n\n", "de")) == [PAIRS[0], ("", "Leer"), PAIRS[1]]
+    with pytest.raises(LoomletError, match=r"has 3 lines but .* has 2"):
+        pairs(source, write("Hallo\nLauf!\n", "de"))
+    with pytest.raises(LoomletError, match="two line-aligned files"):
+        pairs(write("Hi, you\nRun!\nGo\n", "alone.en"))
+
+
+@pytest.mark.skipif(not TATOEBA.exists(), reason="needs the shared data")
+def test_tatoeba_loses_no_row():
+    assert len(pairs(TATOEBA)) == 169_197
