@@ -3,9 +3,10 @@
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from platformdirs import user_cache_path
+
 
 from loomlet.errors import LoomletError
+from loomlet.machine import cache_folder
 
 INSTEAD = "You can give local files instead."
 
@@ -15,7 +16,7 @@ def fetch(url: str, sha256: str) -> Path:
     import pooch
     import requests
 
-    folder = user_cache_path("loomlet") / "downloads"
+    folder = cache_folder() / "downloads"
     name = f"{sha256[:16]}-{PurePosixPath(urlsplit(url).path).name}"
     pooch.get_logger().setLevel("WARNING")
     try:

@@ -1,0 +1,3 @@
+from loomlet.cli import main
+
+main()

@@ -1,0 +1,120 @@
+"""`train` and `resume`. PyTorch is imported only once the request is checked and on the disk."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from loomlet.config.recipe import Budget, Hardware
+from loomlet.config.schema import merge
+from loomlet.errors import LoomletError
+from loomlet.messages import log
+from loomlet.training.presets import check_settings
+from loomlet.training.recipe_files import anchored, overlay, read_settings
+from loomlet.training.run_folder import Request, RunFolder
+
+from .inputs import Data, as_paths, is_frame, write_frame
+
+if TYPE_CHECKING:
+    from .translator import Translator
+
+
+def train(
+    task: str | Path,
+    data: Data = None,
+    *,
+    out: str | Path,
+    valid: Data = None,
+    preset: str | None = None,
+    minutes: float | None = None,
+    epochs: int | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    source: str | int | None = None,
+    target: str | int | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    threads: int | None = None,
+) -> "Translator":
+    """Train a model into the new folder `out`, and return it.
+
+    `task` is a task's name, a bundled recipe's name or a recipe file. `settings` takes any recipe key,
+    such as `{"model.width": 256}`.
+    """
+    started, hardware = time.monotonic(), Hardware.checked({"device": device, "precision": precision, "threads": threads})
+    options = {"preset": preset, "seed": seed, "source": source, "target": target, "header": header, "sheet": sheet,
+               "budget.minutes": minutes, "budget.epochs": epochs, "budget.steps": steps}  # fmt: skip
+    start_training(task, data, valid, merge(settings or {}, given(options)), Path(out), hardware, started)
+    return _load(out, hardware)
+
+
+def resume(
+    folder: str | Path,
+    *,
+    minutes: float | None = None,
+    epochs: int | None = None,
+    steps: int | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    threads: int | None = None,
+) -> "Translator":
+    """Go on with a run, for what is left of its budget or with a new one, and return its model.
+
+    `minutes` count from now; `epochs` and `steps` from the start of the run.
+    """
+    budget = Budget.checked({"minutes": minutes, "epochs": epochs, "steps": steps})
+    hardware = given({"device": device, "precision": precision, "threads": threads})
+    resume_training(Path(folder), budget, hardware, time.monotonic())
+    return _load(folder, Hardware.checked(hardware))
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if value is not None}
+
+
+def start_training(
+    task: str | Path, data: Data, valid: Data, changes: dict[str, Any], out: Path, hardware: Hardware, started: float
+) -> dict[str, Any]:
+    settings, inputs = read_settings(task), given({"data": data, "valid": valid})
+    check_settings(settings, str(task))
+    if "data" in inputs:  # a recipe's validation files belong with its own data
+        settings.pop("valid", None)
+    frames = {key: frame for key, frame in inputs.items() if is_frame(frame)}
+    paths = {key: as_paths(entry) for key, entry in inputs.items() if key not in frames}
+    settings = overlay(settings, anchored(changes | paths, Path.cwd()))
+    settings |= {key: [f"checkpoint/{key}.jsonl"] for key in frames}
+    if not check_settings(settings).data:
+        raise LoomletError("There is no data to train on. Give two line-aligned files, source first, or one table.")
+
+    folder, request = RunFolder(out.expanduser()), Request(settings=settings, hardware=hardware)
+    with folder.created():
+        for key, frame in frames.items():
+            write_frame(frame, folder.path / settings[key][0])
+        folder.record(request)
+        from loomlet.training.run import Run
+
+        return Run(folder, request, started, Budget()).complete()
+
+
+def resume_training(path: Path, budget: Budget, hardware: dict[str, Any], started: float) -> dict[str, Any]:
+    folder = RunFolder(path.expanduser())
+    with folder.reopened() as request:
+        from loomlet.training.run import Run
+        from loomlet.training.state import load_checkpoint
+
+        if not budget and folder.checkpoint.exists() and (summary := load_checkpoint(folder.checkpoint)[0].summary):
+            log.info("This run is finished. To train further, give --minutes, --epochs or --steps.")
+            return summary
+        request.hardware = Hardware.checked(request.hardware.model_dump() | hardware)
+        if budget:
+            request.settings["budget"] = budget.model_dump(exclude_none=True)
+        return Run(folder, request, started, budget).complete()
+
+
+def _load(folder: str | Path, hardware: Hardware) -> "Translator":
+    from .translator import load
+
+    return load(folder, **hardware.model_dump())

@@ -1,0 +1,1 @@
+"""The schemas of models and recipes. Nothing here imports PyTorch."""

@@ -1,0 +1,47 @@
+"""The shape of a model. A family of models is a few values here, and a head."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from .schema import Section
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class ModelConfig(Section):
+    """The defaults are the base model of Vaswani et al. 2017."""
+
+    width: PositiveInt = 512
+    heads: PositiveInt = 8
+    ffn_width: PositiveInt = 2048
+    layers: PositiveInt = 6  # of the encoder, or of a model's only stack
+    decoder_layers: PositiveInt = 6
+    activation: Literal["relu", "gelu", "gelu_tanh", "swish"] = "relu"
+
+    norm_first: bool = False  # GPT-2 normalises before each sublayer, BERT after
+    norm_eps: PositiveFloat = 1e-5
+    embedding_norm: bool = False  # BERT's, before the first block
+
+    positions: Literal["sinusoidal", "sinusoidal_halves", "learned"] = "sinusoidal"  # halves: sines first
+    max_positions: Annotated[int, Field(ge=8)] = 1024
+    first_position: NonNegativeInt = 0  # the row of the first token; RoBERTa's is 2
+    segments: NonNegativeInt = 0
+    scale_embeddings: bool = True  # by √width
+    tie_embeddings: bool = True  # one table for the source, the target and the output layer
+    output_bias: bool = False
+
+    dropout: Share = 0.1  # on the embeddings and on each sublayer's output
+    attention_dropout: Share = 0.0
+    activation_dropout: Share = 0.0
+    embedding_init: Literal["normal", "xavier"] = "normal"
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            fits = [n for n in range(1, 17) if self.width % n == 0]
+            raise ValueError(
+                f"model.width={self.width} cannot be split into model.heads={self.heads} equal parts; "
+                f"set model.heads to a divisor, such as one of {fits}."
+            )
+        return self

@@ -1,0 +1,133 @@
+"""A recipe: every setting of a training run."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from .model import ModelConfig, Share
+from .schema import Section
+
+TASKS = ("translate",)
+Device = Literal["auto", "cpu", "cuda", "mps"]
+Precision = Literal["auto", "bf16", "fp32"]
+
+
+class Hardware(Section):
+    device: Device = "auto"
+    precision: Precision = "auto"
+    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
+
+
+class Download(Section):
+    url: str
+    sha256: str
+
+
+class TokenizerConfig(Section):
+    kind: Literal["subwords", "words"] = "subwords"  # one vocabulary for both sides, or one for each
+    vocab_size: Annotated[int, Field(ge=300)] | None = 8000  # at most; with none, every word is kept
+
+
+class OptimizerConfig(Section):
+    name: Literal["adam", "adamw", "adamax", "muon"] = "adam"
+    rate: PositiveFloat = 1e-3  # at the schedule's peak
+    betas: tuple[Share, Share] = (0.9, 0.98)
+    eps: PositiveFloat = 1e-9
+    momentum: Share = 0.95  # Muon's
+    newton_steps: PositiveInt = 5  # Muon's
+    weight_decay: NonNegativeFloat = 0.0  # on matrices only
+    clip: PositiveFloat | None = None  # the gradient's largest norm
+    average: Share = 0.0  # the saved weights are a mean over about this last share of the steps
+    freeze: tuple[str, ...] = ()  # beginnings of parameter names
+
+
+class ScheduleConfig(Section):
+    name: Literal["inverse_sqrt", "linear", "cosine", "trapezoid"] = "inverse_sqrt"
+    warmup: NonNegativeInt = 4000  # steps
+    decay: Annotated[float, Field(gt=0, le=1)] = 0.7  # the share of the budget on the trapezoid's way down
+
+
+class BatchConfig(Section):
+    tokens: PositiveInt = 2048  # on the target side
+    examples: PositiveInt | None = None  # if set, this decides in place of tokens
+    accumulate: PositiveInt = 1  # batches a step
+    max_length: PositiveInt = 256  # longer pairs are skipped
+
+
+class LossConfig(Section):
+    smoothing: Share = 0.1
+    consistency: NonNegativeFloat = 0.0  # runs each batch twice, and draws the two predictions together
+
+
+class AugmentConfig(Section):
+    subword_dropout: Share = 0.0  # the chance that a piece is split into the two that it was merged from
+    token_dropout: Share = 0.0  # the chance that an input token is hidden
+    reverse: Share = 0.0  # for this first share of the budget, half the pairs go from target to source
+
+
+class Budget(Section):
+    minutes: PositiveFloat | None = None
+    epochs: PositiveInt | None = None
+    steps: PositiveInt | None = None
+
+    @model_validator(mode="after")
+    def _one_at_most(self) -> Self:
+        if len(given := self.model_dump(exclude_none=True)) > 1:
+            raise ValueError(f"Give one budget, not {' and '.join(given)}.")
+        return self
+
+    def __bool__(self) -> bool:
+        return bool(self.minutes or self.epochs or self.steps)
+
+
+class ValidationConfig(Section):
+    every_steps: PositiveInt | None = None  # by default up to 20 times, in at most about 2% of the time
+    patience: PositiveInt | None = None  # stop after this many validations with no better loss
+
+
+class CheckpointConfig(Section):
+    every_steps: PositiveInt | None = None
+    every_seconds: PositiveFloat = 60
+
+
+class DecodingConfig(Section):
+    beam: Annotated[int, Field(ge=1, le=64)] = 4
+    length_penalty: NonNegativeFloat = 0.6  # α in ((5 + length) / 6)^α
+
+
+class Recipe(Section):
+    task: Literal["translate"]
+    preset: Literal["auto", "classic", "base", "big"] = "auto"
+    data: tuple[str | Download, ...] = ()
+    valid: tuple[str | Download, ...] = ()
+    source: str | None = None
+    target: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+    budget: Budget = Budget()
+    model: ModelConfig = ModelConfig()
+    tokenizer: TokenizerConfig = TokenizerConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    schedule: ScheduleConfig = ScheduleConfig()
+    batch: BatchConfig = BatchConfig()
+    loss: LossConfig = LossConfig()
+    augment: AugmentConfig = AugmentConfig()
+    validation: ValidationConfig = ValidationConfig()
+    checkpoint: CheckpointConfig = CheckpointConfig()
+    decoding: DecodingConfig = DecodingConfig()
+
+    @model_validator(mode="after")
+    def _words_have_two_vocabularies(self) -> Self:
+        if self.tokenizer.kind == "words" and (self.model.tie_embeddings or self.augment.reverse):
+            raise ValueError(
+                "tokenizer.kind=words gives each side its own vocabulary; "
+                "set model.tie_embeddings=false and augment.reverse=0."
+            )
+        return self
+
+    @property
+    def longest(self) -> int:
+        """The most tokens that a side of a training pair may have."""
+        return min(self.batch.max_length, self.model.max_positions - 1)

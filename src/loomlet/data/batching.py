@@ -1,0 +1,60 @@
+"""Which examples make the next batch. With no padding to avoid, batches can be truly random."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from loomlet.config.recipe import BatchConfig
+from loomlet.packing import Ids
+
+
+class Cursor(NamedTuple):
+    """A place in the training data: with the seed, all that a checkpoint needs to hold."""
+
+    epoch: int = 0
+    place: int = 0
+
+
+def shuffled(places: Ids, count: int, seed: int, epoch: int) -> Ids:
+    """The examples at these places of a random order of `count`, which is never held in memory.
+
+    A Feistel network permutes the numbers below a power of four; it is applied until they fall in range.
+    """
+    half = max(2, (count.bit_length() + 1) // 2)
+    keys, mask = np.random.SeedSequence([seed, epoch]).generate_state(4, np.uint64), (1 << half) - 1
+    numbers, pending = places.astype(np.uint64), np.arange(len(places))
+    while len(pending):
+        left, right = numbers[pending] >> half, numbers[pending] & mask
+        for key in keys:
+            mixed = (right ^ key) * 0x9E3779B97F4A7C15
+            left, right = right, left ^ ((mixed ^ mixed >> 29) * 0xBF58476D1CE4E5B9 >> 64 - half)
+        numbers[pending] = left << half | right
+        pending = pending[numbers[pending] >= count]
+    return numbers.astype(np.int64)
+
+
+class Batcher:
+    WINDOW = 1 << 15  # places shuffled at a time
+
+    def __init__(self, count: int, tokens_of: Callable[[Ids], Ids], config: BatchConfig, seed: int) -> None:
+        self.count, self.tokens_of, self.config, self.seed = count, tokens_of, config, seed
+        self.start, self.window = Cursor(), np.zeros(0, np.int64)
+
+    def _ahead(self, cursor: Cursor, count: int) -> Ids:
+        end = min(cursor.place + count, self.count)
+        start = self.start
+        if cursor.epoch != start.epoch or cursor.place < start.place or end > start.place + len(self.window):
+            places = np.arange(cursor.place, min(end + self.WINDOW, self.count))
+            self.start, self.window = cursor, shuffled(places, self.count, self.seed, cursor.epoch)
+        return self.window[cursor.place - self.start.place : end - self.start.place]
+
+    def next(self, cursor: Cursor) -> tuple[Ids, Cursor]:
+        """The batch at the cursor, and the cursor after it."""
+        examples = self._ahead(cursor, self.config.examples or self.config.tokens)
+        if not self.config.examples:
+            tokens = self.tokens_of(examples).cumsum()
+            if tokens[-1] > 1.5 * self.config.tokens:  # or else an epoch's small remainder joins its last batch
+                examples = examples[: max(1, tokens.searchsorted(self.config.tokens, "right"))]
+        place = cursor.place + len(examples)
+        return examples, Cursor(cursor.epoch, place) if place < self.count else Cursor(cursor.epoch + 1, 0)

@@ -1,0 +1,60 @@
+"""A parallel corpus before it has a vocabulary: what is in it, and which part is held out."""
+
+import hashlib
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from loomlet.errors import LoomletError
+
+Pair = tuple[str, str]
+MOST_HELD_OUT, HELD_OUT_SHARE = 1000, 0.05  # in pairs
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Pairs that can be read again and again, so that they need not be held in memory."""
+
+    read: Callable[[], Iterable[Pair]]
+    count: int
+    empty: int  # pairs left out because a side is blank
+    source_bytes: int
+    target_bytes: int
+
+    @classmethod
+    def survey(cls, read: Callable[[], Iterable[Pair]], name: str) -> "Corpus":
+        count = empty = source_bytes = target_bytes = 0
+        for source, target in read():
+            if source.strip() and target.strip():
+                count += 1
+                source_bytes += len(source.encode())
+                target_bytes += len(target.encode())
+            else:
+                empty += 1
+        if not count:
+            raise LoomletError(f"{name} holds no pair with text on both sides.")
+        return cls(read, count, empty, source_bytes, target_bytes)
+
+    def __iter__(self) -> Iterator[Pair]:
+        return ((source, target) for source, target in self.read() if source.strip() and target.strip())
+
+    def split(self, seed: int) -> tuple["Corpus", "Corpus"]:
+        """Into training and validation parts, by a seeded hash, so that equal sources stay together."""
+
+        def rank(source: str) -> bytes:
+            return hashlib.blake2b(f"{seed} {' '.join(source.split())}".encode(), digest_size=8).digest()
+
+        wanted = max(1, min(MOST_HELD_OUT, round(self.count * HELD_OUT_SHARE)))
+        edge = max(heapq.nsmallest(wanted, (rank(source) for source, _ in self)))
+        held = [pair for pair in self if rank(pair[0]) <= edge]
+        if len(held) == self.count:
+            raise LoomletError("There are too few different sources to hold some out. Add data, or give --valid.")
+        valid, sources = Corpus.survey(lambda: held, "The held-out data"), {source for source, _ in held}
+        train = Corpus(
+            lambda: (pair for pair in self if pair[0] not in sources),
+            self.count - valid.count,
+            self.empty,
+            self.source_bytes - valid.source_bytes,
+            self.target_bytes - valid.target_bytes,
+        )
+        return train, valid

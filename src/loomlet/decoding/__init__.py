@@ -1,0 +1,1 @@
+"""Turning a model into outputs, a step at a time."""

@@ -1,0 +1,72 @@
+"""What this computer offers: cores, instruction sets and a place for caches."""
+
+import os
+import platform
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import platformdirs
+
+AVX512 = frozenset({"avx512f", "avx512bw", "avx512dq", "avx512vl"})
+# Each of these can hold a library to an older instruction set, and Loomlet follows suit.
+ISA_LIMITS = ("ONEDNN_MAX_CPU_ISA", "ATEN_CPU_CAPABILITY", "MKL_ENABLE_INSTRUCTIONS")
+
+
+@dataclass(frozen=True)
+class Processor:
+    """The instructions that kernels may use, by LLVM's names."""
+
+    name: str
+    features: frozenset[str]
+
+    @property
+    def avx2(self) -> bool:
+        return {"avx2", "fma"} <= self.features
+
+    @property
+    def avx512(self) -> bool:
+        return self.features >= AVX512
+
+    @property
+    def bf16(self) -> bool:
+        return self.avx512 and "avx512bf16" in self.features
+
+    @property
+    def amx(self) -> bool:
+        return self.bf16 and "amx-bf16" in self.features
+
+    @property
+    def instructions(self) -> str:
+        sets = {"AMX": self.amx, "AVX-512 BF16": self.bf16, "AVX-512": self.avx512, "AVX2": self.avx2}
+        return next((name for name, present in sets.items() if present), platform.machine())
+
+
+@cache
+def processor() -> Processor:
+    from llvmlite import binding
+
+    name = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
+    flags = os.environ.get("NUMBA_CPU_FEATURES") or binding.get_host_cpu_features().flatten()
+    features = {flag[1:] for flag in flags.split(",") if flag.startswith("+")}
+    if any(os.environ.get(limit, "").lower() == "avx2" for limit in ISA_LIMITS):
+        name = "haswell"
+        features &= {"avx", "avx2", "fma", "f16c"}
+    return Processor(name, frozenset(features))
+
+
+def default_threads() -> tuple[int, str]:
+    """How many threads to use, and why: the tightest of the limits that apply."""
+    from joblib import cpu_count  # knows about affinity masks, and quotas in both versions of cgroups
+
+    allowed, physical = cpu_count(), cpu_count(only_physical_cores=True)
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdecimal() and 0 < int(asked) < physical:
+        return int(asked), "set by OMP_NUM_THREADS"
+    if allowed < (os.cpu_count() or 1):
+        return physical, "the CPU quota or affinity of this process"
+    return physical, "one for each physical core"
+
+
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("loomlet")

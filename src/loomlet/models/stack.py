@@ -1,0 +1,53 @@
+"""A stack of blocks over embedded tokens: an encoder, a decoder, or the body of GPT or BERT."""
+
+import torch
+from torch import Tensor, nn
+
+from loomlet import ops
+from loomlet.config.model import ModelConfig
+
+from .block import Block, Context
+from .layers import AddNorm
+
+
+def sinusoids(count: int, width: int, halves: bool) -> Tensor:
+    """[count, width]: sines and cosines alternating, or as two halves."""
+    angles = torch.arange(count).double()[:, None] / 10000 ** (torch.arange(0, width, 2).double() / width)
+    waves = torch.stack([angles.sin(), angles.cos()], 1 if halves else 2)
+    return waves.flatten(1)[:, :width].float().contiguous()
+
+
+class Stack(nn.Module):
+    positions: Tensor
+
+    def __init__(self, config: ModelConfig, layers: int, *, causal: bool = False, cross: bool = False) -> None:
+        super().__init__()
+        self.config = config
+        rows = config.first_position + config.max_positions
+        if config.positions == "learned":
+            self.positions = nn.Parameter(torch.empty(rows, config.width))
+        else:
+            table = sinusoids(rows, config.width, halves=config.positions == "sinusoidal_halves")
+            self.register_buffer("positions", table, persistent=False)
+        self.segments = nn.Parameter(torch.empty(config.segments, config.width)) if config.segments else None
+        self.embedding_norm = AddNorm(config, 0.0, norm_first=False) if config.embedding_norm else None
+        self.first_norm = AddNorm(config, config.dropout, norm_first=True) if config.norm_first else None
+        self.blocks = nn.ModuleList(Block(config, causal, cross) for _ in range(layers))
+
+    def forward(self, ids: Tensor, table: Tensor, context: Context, segments: Tensor | None = None) -> Tensor:
+        """[T] -> [T, D]. The embedding table is an argument, since stacks and heads may share it."""
+        config = self.config
+        scale = config.width**0.5 if config.scale_embeddings else 1.0
+        x = ops.embed(ids, table, scale, context.positions + config.first_position, self.positions)
+        if self.segments is not None:
+            segments = torch.zeros_like(ids) if segments is None else segments
+            x = ops.embed(segments, self.segments, 1.0, torch.arange(len(x), device=x.device), x)
+        if self.embedding_norm:
+            x, _ = self.embedding_norm(None, x)
+        if self.first_norm:
+            x, h = self.first_norm(None, x)
+        else:
+            x = h = ops.drop(x, config.dropout)
+        for block in self.blocks:
+            x, h = block(x, h, context)
+        return h

@@ -1,0 +1,52 @@
+"""The encoder-decoder of Vaswani et al. 2017."""
+
+import torch
+from torch import Tensor, nn
+
+from loomlet import ops
+from loomlet.config.model import ModelConfig
+from loomlet.packing import Pack
+
+from .block import Context, Packed
+from .layers import Linear
+from .stack import Stack
+
+
+class EncoderDecoder(nn.Module):
+    def __init__(self, config: ModelConfig, source_vocab_size: int, vocab_size: int) -> None:
+        super().__init__()
+        self.config = config
+        sizes = {"source": source_vocab_size, "target": vocab_size, "output": vocab_size}
+        sizes = {"shared": vocab_size} if config.tie_embeddings else sizes
+        self.embeddings = nn.ParameterDict({name: torch.empty(size, config.width) for name, size in sizes.items()})
+        self.encoder = Stack(config, config.layers)
+        self.decoder = Stack(config, config.decoder_layers, causal=True, cross=True)
+        self.output_bias = nn.Parameter(torch.zeros(vocab_size)) if config.output_bias else None
+
+    def table(self, use: str) -> Tensor:
+        return self.embeddings["shared" if self.config.tie_embeddings else use]
+
+    def encode(self, ids: Tensor, pack: Pack) -> tuple[Tensor, Pack]:
+        """[S] -> the memory, [S, D]."""
+        return self.encoder(ids, self.table("source"), Packed(pack)), pack
+
+    def decode(self, ids: Tensor, context: Context) -> Tensor:
+        """[T] -> [T, D]."""
+        return self.decoder(ids, self.table("target"), context)
+
+    def logits(self, states: Tensor) -> Tensor:
+        """[T, D] -> fp32 [T, V]."""
+        return ops.linear(states, self.table("output"), self.output_bias, torch.float32)
+
+
+@torch.no_grad()
+def initialise(model: nn.Module, config: ModelConfig, seed: int) -> None:
+    """Xavier-uniform projections; tables as the config says; biases 0 and gains 1, as they were made."""
+    generator = torch.Generator().manual_seed(seed)
+    for module in model.modules():
+        for matrix in (p for p in module.parameters(recurse=False) if p.dim() == 2):
+            if isinstance(module, Linear) or config.embedding_init == "xavier":
+                for part in matrix.chunk(getattr(module, "fused", 1)):
+                    nn.init.xavier_uniform_(part, generator=generator)
+            else:
+                nn.init.normal_(matrix, std=float(__import__("os").environ.get("XSTD", 1)) * config.width**-0.5, generator=generator)

@@ -1,0 +1,114 @@
+"""The operations that models are made of. This is the one place that picks a kernel or its plain twin.
+
+Weights and the residual stream are fp32; what goes into and out of products has the engine's precision.
+A `dropout` is a rate, and applies only inside `noise(...)`.
+"""
+
+from types import ModuleType
+
+import torch
+from torch import Tensor
+
+from loomlet.packing import Pack, Reach
+
+from . import cpu, plain
+from .engine import Engine, engine
+from .noise import draw, noise
+from .plain import AdamRule, Move
+
+__all__ = ["AdamRule", "Engine", "Move", "engine", "noise"]
+
+
+def _path() -> ModuleType:
+    return cpu if engine().path == "kernels" else plain
+
+
+def embed(ids: Tensor, table: Tensor, scale: float, positions: Tensor, position_table: Tensor) -> Tensor:
+    """scale · table[ids] + position_table[positions], [T] -> [T, D]."""
+    return _path().embed(ids, table, scale, positions, position_table)
+
+
+def drop(x: Tensor, dropout: float) -> Tensor:
+    mask = draw(dropout)
+    return _path().drop(x, mask) if mask.rate else x
+
+
+def add_norm(
+    stream: Tensor | None, branch: Tensor, gain: Tensor, bias: Tensor, eps: float, dropout: float, norm_first: bool
+) -> tuple[Tensor, Tensor]:
+    """The residual step, with s = stream + Drop(branch). Gives the new stream and the next sublayer's input.
+
+    That input is LN(s). The stream is s if `norm_first`, and LN(s) otherwise.
+    """
+    return _path().add_norm(stream, branch, gain, bias, eps, draw(dropout), norm_first)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype | None = None) -> Tensor:
+    return _path().linear(x, weight, bias, dtype or engine().dtype)
+
+
+def feed_forward(
+    x: Tensor, up: Tensor, up_bias: Tensor, down: Tensor, down_bias: Tensor, activation: str, dropout: float
+) -> Tensor:
+    """down(Drop(activation(up(x)))), [T, D] -> [T, D]."""
+    return _path().feed_forward(x, up, up_bias, down, down_bias, activation, draw(dropout))
+
+
+def attend(
+    x: Tensor, pack: Pack, heads: int, dropout: float, *, causal: bool = False, memory: tuple[Tensor, Pack] | None = None
+) -> Tensor:
+    """Multi-head attention within each sequence, giving [T, D].
+
+    `x` is queries, keys and values side by side, [T, 3D]; or queries alone, with a memory of [S, 2D].
+    """
+    keys_values, memory_pack = memory or (None, pack)
+    return _path().attend(x, pack, keys_values, memory_pack, heads, causal, draw(dropout))
+
+
+def attend_cached(q: Tensor, cache: Tensor, reach: Reach, heads: int) -> Tensor:
+    """Attention of one query a row, [R, D], over keys and values kept in [slots, 2D]. No gradient."""
+    return _path().attend_cached(q, cache, reach, heads)
+
+
+def output_loss(x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, *, smoothing: float = 0.0,
+                consistency: float = 0.0, scale: float = 1.0) -> Tensor:  # fmt: skip
+    """scale · the summed cross-entropy of the logits `linear(x)`, smoothed as PyTorch defines it.
+
+    With `consistency`, the halves of `x` are the same tokens under two dropout draws, and that much of
+    KL(p‖q) + KL(q‖p) between them is added (R-Drop; Liang et al. 2021).
+    """
+    return _path().output_loss(x, weight, bias, labels, smoothing, consistency, scale)
+
+
+def likeliest(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Each row's highest log-probabilities, best first, and their ids: fp32 [R, V] -> two of [R, count]."""
+    return _path().likeliest(logits, count)
+
+
+def adam(weight: Tensor, average: Tensor, gradient: Tensor, first: Tensor, second: Tensor, rule: AdamRule, move: Move) -> None:
+    """One step of Adam, AdamW or Adamax, in place."""
+    _path().adam(weight, average, gradient, first, second, rule, move)
+
+
+def nesterov(gradient: Tensor, momentum: Tensor, gradient_scale: float, beta: float, out: Tensor) -> None:
+    """Add the gradient to the momentum, and write the look-ahead direction to `out`."""
+    _path().nesterov(gradient, momentum, gradient_scale, beta, out)
+
+
+def descend(weight: Tensor, average: Tensor, direction: Tensor, move: Move) -> None:
+    _path().descend(weight, average, direction, move)
+
+
+def orthogonalise(x: Tensor, steps: int) -> Tensor:
+    """Push the singular values of each matrix in a stack towards 1, by Muon's Newton-Schulz iteration."""
+    path, wide = _path(), x.shape[1] <= x.shape[2]
+    path.normalise(x)
+    for _ in range(steps):
+        gram = path.add_product(None, 0.0, *((x, x.mT) if wide else (x.mT, x)), 1.0)
+        polynomial = path.add_product(gram, -4.7750, gram, gram, 2.0315)
+        x = path.add_product(x, 3.4445, *((polynomial, x) if wide else (x, polynomial)), 1.0)
+    return x
+
+
+def squared_norm(tensors: list[Tensor]) -> float:
+    return _path().squared_norm(tensors)

@@ -1,0 +1,14 @@
+"""How a matrix product is cut up for the caches. The kernel and its caller both need to know."""
+
+BLOCK_ROWS = 528  # the most rows at a time, where they must be packed or their sums held
+BLOCK_COLUMNS = 256
+BLOCK_WORDS = 256  # of depth; a packed block of the right side then takes 256 KB, a part of L2
+
+# A thread's scratch space, in 32-bit words. Rows of PACKED_ROWS, an odd number of cache lines,
+# spread over all the sets of L1.
+PACKED_ROWS = BLOCK_ROWS + 32
+LEFT_AT = (BLOCK_WORDS + 16) * BLOCK_COLUMNS
+SUMS_AT = LEFT_AT + (BLOCK_WORDS + 16) * PACKED_ROWS
+START_AT = SUMS_AT + BLOCK_ROWS * BLOCK_COLUMNS
+SPARE_AT = START_AT + BLOCK_COLUMNS
+SCRATCH = SPARE_AT + 256

@@ -1,0 +1,60 @@
+"""Turn the kernels into machine code. Only a first run imports this file, and with it Numba.
+
+Each kernel gets an entry point that OpenMP can call on every thread: it takes one array of 64-bit
+words, and unpacks it by the kernel's annotations.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numba
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .kernels import attention, embedding, logits, norm, product, updates
+from .kernels.lanes import I32, I64, call, inline
+from .kernels.memory import FLOATS, INTS, Floats, Ints
+
+CODES = {int: "q", float: "d", Floats: "F", Ints: "I"}  # the letters in which `launch` gets a signature
+TYPES = {"q": types.int64, "d": types.float64, "F": FLOATS, "I": INTS}
+
+
+def _unpack(context: Any, builder: ir.IRBuilder, word: ir.Value, code: str) -> ir.Value:
+    kind = context.get_value_type(TYPES[code])
+    if code == "F":  # the lowest bit of the address marks bf16
+        address = builder.inttoptr(builder.and_(word, I64(-2)), kind.elements[0])
+        return cgutils.make_anonymous_struct(builder, [address, builder.trunc(word, ir.IntType(1))])
+    return builder.inttoptr(word, kind) if code == "I" else builder.bitcast(word, kind)
+
+
+def _entry_point(kernel: Callable[..., None], codes: str) -> Any:
+    arguments, body = types.Tuple([TYPES[code] for code in "qq" + codes]), inline(kernel)
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        team = [builder.sext(call(builder, f"omp_get_{name}", I32), I64) for name in ("thread_num", "num_threads")]
+        words = (builder.load(builder.gep(args[0], [I64(i)])) for i in range(len(codes)))
+        values = [_unpack(context, builder, word, code) for word, code in zip(words, codes, strict=True)]
+        return context.make_tuple(builder, arguments, team + values)
+
+    unpack = intrinsic(lambda _, words: (arguments(INTS), generate))
+
+    def entry(words: Ints) -> None:
+        body(*unpack(words))
+
+    entry.__qualname__ = kernel.__name__
+    return numba.cfunc(types.void(INTS), forceinline=True)(entry)
+
+
+def compile_kernels(machine: binding.TargetMachine) -> Iterator[tuple[str, str, bytes]]:
+    """Each kernel's name, signature and object code. Its symbol is `loomlet_` and its name."""
+    for module in attention, embedding, logits, norm, product, updates:
+        for kernel in module.KERNELS:
+            parameters = list(inspect.signature(kernel).parameters.values())[2:]
+            codes = "".join(CODES[parameter.annotation] for parameter in parameters)
+            entry = _entry_point(kernel, codes)
+            code = binding.parse_assembly(entry.inspect_llvm())
+            code.get_function(entry.native_name).name = f"loomlet_{kernel.__name__}"
+            yield kernel.__name__, codes, machine.emit_object(code)

@@ -1,0 +1,110 @@
+"""Load the compiled kernels and run them on PyTorch's own OpenMP threads.
+
+There is thus one pool, and no need of a system OpenMP library. Machine code is cached under a hash of
+the kernels' source and the processor, so a warm start does not import Numba.
+"""
+
+import ctypes
+import hashlib
+
+import struct
+import threading
+import zipfile
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import torch
+from llvmlite import binding
+
+from loomlet.files import replacing
+from loomlet.machine import cache_folder, processor
+from loomlet.messages import log
+
+
+_loading = threading.Lock()
+_kernels: dict[str, tuple[int, str, struct.Struct]] = {}  # address, signature, packer
+_engines: list[binding.ExecutionEngine] = []  # own the machine code
+
+
+@cache
+def openmp() -> ctypes.CDLL | None:
+    """The OpenMP runtime that PyTorch has loaded, if it has GNU's entry points."""
+    library = ctypes.CDLL(torch._C.__file__)
+    if not hasattr(library, "GOMP_parallel"):
+        return None
+    library.GOMP_parallel.argtypes = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_uint, ctypes.c_uint
+    library.GOMP_parallel.restype = None
+    return library
+
+
+def _target() -> binding.TargetMachine:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    # A name implies features that a virtual machine may have switched off, so those are named too.
+    known = binding.get_host_cpu_features().keys() | processor().features
+    features = ",".join(("+" if name in processor().features else "-") + name for name in sorted(known))
+    if processor().name != binding.get_host_cpu_name():
+        features = ",".join("+" + name for name in sorted(processor().features))
+    target = binding.Target.from_triple(binding.get_process_triple())
+    return target.create_target_machine(processor().name, features, opt=3, jit=True)
+
+
+def _cache_file() -> Path:
+    digest = hashlib.sha256(f"{processor().name} {sorted(processor().features)} {llvmlite.__version__}".encode())
+    here = Path(__file__).parent
+    shared = [here / "blocking.py", here / "compiler.py", here.parent / "constants.py"]
+    for source in shared + sorted(here.glob("kernels/*.py")):
+        digest.update(source.read_bytes())
+    return cache_folder() / "kernels" / f"{digest.hexdigest()[:24]}.zip"
+
+
+def _objects() -> dict[str, bytes]:
+    """Object code under "name signature", from the cache or else compiled now."""
+    path = _cache_file()
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+    log.info("Compiling kernels for this processor. This happens once.")
+    from .compiler import compile_kernels
+
+    objects = {f"{name} {codes}": code for name, codes, code in compile_kernels(_target())}
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+            for name, code in objects.items():
+                archive.writestr(name, code)
+    except OSError as error:
+        log.warning("Cannot keep the kernels in %s (%s), so each start compiles them.", path.parent, error)
+    return objects
+
+
+def load_kernels() -> None:
+    with _loading:
+        if _kernels:
+            return
+        for name in "omp_get_thread_num", "omp_get_num_threads":
+            binding.add_symbol(name, ctypes.cast(getattr(openmp(), name), ctypes.c_void_p).value)
+        objects = _objects()
+        engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target())
+        for code in objects.values():
+            engine.add_object_file(binding.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        _engines.append(engine)
+        for name, codes in map(str.split, objects):
+            packer = struct.Struct(codes.replace("F", "q").replace("I", "q"))
+            _kernels[name] = engine.get_function_address(f"loomlet_{name}"), codes, packer
+
+
+_TAGS = {("F", torch.float32): 0, ("F", torch.bfloat16): 1, ("I", torch.int64): 0}  # all that kernels take
+
+
+def launch(name: str, threads: int, *args: Any) -> None:
+    """Run a kernel and wait for it. A call is just an address and some bytes, so it can be replayed."""
+    address, codes, packer = _kernels[name]
+    words = [
+        arg if code in "qd" else 0 if arg is None else arg.data_ptr() + _TAGS[code, arg.dtype]
+        for code, arg in zip(codes, args, strict=True)
+    ]
+    openmp().GOMP_parallel(address, packer.pack(*words), threads, 0)  # type: ignore[union-attr]

@@ -1,0 +1,127 @@
+"""Matrix products on the CPU, and the layers made of them."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import Function
+
+from loomlet.machine import processor
+from loomlet.ops.constants import ACTIVATIONS
+from loomlet.ops.engine import engine
+from loomlet.ops.noise import NO_DROPOUT, Dropout
+
+from .arena import empty
+from .blocking import SCRATCH
+from .launch import launch
+
+WORTH_SHARING = 1 << 18  # multiply-adds
+
+
+def matmul(
+    a: Tensor,
+    b: Tensor,
+    *,
+    bias: Tensor | None = None,
+    scale: float = 1.0,
+    addend: Tensor | None = None,
+    addend_scale: float = 1.0,
+    factor: Tensor | None = None,
+    activation: str | None = None,
+    dropout: Dropout = NO_DROPOUT,
+    slope: Tensor | None = None,
+    a_sums: Tensor | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`a @ b + bias`, for matrices or stacks of them, each contiguous or transposed. Then one of:
+
+    - `scale` · that + `addend_scale` · `addend`;
+    - that ⊙ `factor`;
+    - Drop(`activation`(that)), with the derivative left in `slope`.
+
+    The row sums of `a`, which must then be transposed, are added to `a_sums`.
+    """
+    now = engine()
+    *stack, rows, depth = a.shape
+    batches, columns = stack[0] if stack else 1, b.shape[-1]
+    assert b.shape[-2] == depth
+    if out is None:
+        out = empty(*stack, rows, columns, dtype=now.dtype)
+    kind = ACTIVATIONS.index(activation) if activation else -1
+    ending = scale, addend, addend_scale, factor, kind, slope, *dropout
+    threads = now.threads if batches * rows * columns * depth > WORTH_SHARING else 1
+
+    if now.products == "library":
+        left, right, sums = a.to(now.dtype), b.to(now.dtype), empty(*out.shape, dtype=now.dtype)
+        if bias is None:
+            torch.matmul(left, right, out=sums)
+        else:
+            torch.addmm(bias.to(now.dtype), left, right, out=sums)
+        if a_sums is not None:
+            a_sums += a.sum(-1, dtype=torch.float32)
+        launch("finish", threads, batches * rows, columns, sums, out, *ending)
+        return out
+
+    per_word = 2 if now.dtype == torch.bfloat16 and processor().bf16 else 1
+    a_strides = rows * depth, *((depth, 1) if a_sums is None and a.is_contiguous() else (1, rows))
+    b_strides = depth * columns, *((columns, 1) if b.is_contiguous() else (1, depth))
+    sizes, scratch = (batches, rows, columns, depth, per_word), empty(threads, SCRATCH)
+    launch("multiply", threads, *sizes, a, *a_strides, b, *b_strides, out, bias, a_sums, *ending, scratch)
+    return out
+
+
+def weight_gradients(d_out: Tensor, x: Tensor, weight: bool, bias: bool) -> tuple[Tensor | None, Tensor | None]:
+    """The fp32 gradients of a linear layer's weight and bias, as far as they are wanted."""
+    if not weight and not bias:
+        return None, None
+    d_bias = torch.zeros(d_out.shape[1]) if bias else None
+    return matmul(d_out.T, x, a_sums=d_bias, out=empty(d_out.shape[1], x.shape[1])), d_bias
+
+
+def input_gradient(d_out: Tensor, weight: Tensor, x: Tensor, wanted: bool) -> Tensor | None:
+    return matmul(d_out, weight, out=empty(*x.shape, dtype=x.dtype)) if wanted else None
+
+
+class Linear(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return matmul(x, weight.T, bias=bias, out=empty(len(x), len(weight), dtype=dtype))
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), wanted, d_out = ctx.saved_tensors, ctx.needs_input_grad, d_out.contiguous()
+        return input_gradient(d_out, weight, x, wanted[0]), *weight_gradients(d_out, x, *wanted[1:3]), None
+
+
+class FeedForward(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, up: Tensor, up_bias: Tensor, down: Tensor, down_bias: Tensor,
+                activation: str, dropout: Dropout, training: bool) -> Tensor:  # fmt: skip
+        slope = empty(len(x), len(up), dtype=engine().dtype) if training else None
+        hidden = matmul(x, up.T, bias=up_bias, activation=activation, dropout=dropout, slope=slope)
+        ctx.save_for_backward(x, up, down, hidden, slope)
+        return matmul(hidden, down.T, bias=down_bias)
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        (x, up, down, hidden, slope), wanted, d_out = ctx.saved_tensors, ctx.needs_input_grad, d_out.contiguous()
+        d_down = weight_gradients(d_out, hidden, *wanted[3:5])
+        d_hidden = matmul(d_out, down, factor=slope)
+        d_up = weight_gradients(d_hidden, x, *wanted[1:3])
+        return input_gradient(d_hidden, up, x, wanted[0]), *d_up, *d_down, None, None, None
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
+    return Linear.apply(x.contiguous(), weight, bias, dtype)
+
+
+def feed_forward(
+    x: Tensor, up: Tensor, up_bias: Tensor, down: Tensor, down_bias: Tensor, activation: str, dropout: Dropout
+) -> Tensor:
+    training = torch.is_grad_enabled()
+    return FeedForward.apply(x.contiguous(), up, up_bias, down, down_bias, activation, dropout, training)
+
+
+def add_product(addend: Tensor | None, addend_scale: float, a: Tensor, b: Tensor, scale: float) -> Tensor:
+    return matmul(a, b, scale=scale, addend=addend, addend_scale=addend_scale)

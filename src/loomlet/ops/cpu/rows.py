@@ -1,0 +1,79 @@
+"""Operations on each token's row alone: embedding, dropout and the residual step."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import Function
+
+from loomlet.ops.engine import engine
+from loomlet.ops.noise import Dropout
+
+from .arena import empty
+from .launch import launch
+
+
+class Embed(Function):
+    @staticmethod
+    def forward(ctx: Any, ids: Tensor, table: Tensor, scale: float, positions: Tensor, position_table: Tensor) -> Tensor:
+        ctx.lookups = (ids, scale, len(table)), (positions, 1.0, len(position_table))
+        for indices, _, entries in ctx.lookups:  # the kernel checks nothing
+            assert 0 <= indices.numpy().min() <= indices.numpy().max() < entries
+        out = empty(len(ids), table.shape[1])
+        launch("embed", engine().threads_for(out), *out.shape, table, ids, scale, position_table, positions, out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        def gradient(indices: Tensor, scale: float, entries: int) -> Tensor:
+            d_table, d = empty(entries, d_out.shape[1]), d_out.contiguous()
+            launch("embed_backward", engine().threads, *d.shape, d, indices, scale, entries, d_table)
+            return d_table
+
+        wanted = ctx.needs_input_grad[1], ctx.needs_input_grad[4]
+        d_table, d_positions = (gradient(*x) if want else None for x, want in zip(ctx.lookups, wanted, strict=True))
+        return None, d_table, None, None, d_positions
+
+
+class Drop(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, dropout: Dropout) -> Tensor:
+        ctx.dropout, out = dropout, empty(*x.shape, dtype=x.dtype)
+        launch("drop", engine().threads_for(x), *x.shape, x.contiguous(), *dropout, out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        return Drop.apply(d_out, ctx.dropout), None
+
+
+class AddNorm(Function):
+    @staticmethod
+    def forward(ctx: Any, stream: Tensor | None, branch: Tensor, gain: Tensor, bias: Tensor, eps: float,
+                dropout: Dropout, norm_first: bool) -> tuple[Tensor, Tensor]:  # fmt: skip
+        now, shape = engine(), branch.shape
+        summed, normed, moments = empty(*shape), empty(*shape, dtype=now.dtype), empty(shape[0], 2)
+        normed_stream = None if norm_first else empty(*shape)
+        launch("add_norm", now.threads_for(branch), *shape, _dense(stream), _dense(branch), gain, bias, eps,
+               *dropout, summed, normed, normed_stream, moments)  # fmt: skip
+        ctx.save_for_backward(summed, moments, gain)
+        ctx.settings = dropout, norm_first, branch.dtype
+        ctx.set_materialize_grads(False)
+        return summed if normed_stream is None else normed_stream, normed
+
+    @staticmethod
+    def backward(ctx: Any, d_onward: Tensor | None, d_normed: Tensor | None) -> tuple[Tensor | None, ...]:
+        (summed, moments, gain), (dropout, norm_first, dtype) = ctx.saved_tensors, ctx.settings
+        d_summed, d_normed_stream = (_dense(d_onward), None) if norm_first else (None, _dense(d_onward))
+        shape, threads = summed.shape, engine().threads_for(summed)
+        d_stream, d_branch, d_affine = empty(*shape), empty(*shape, dtype=dtype), torch.zeros(threads, 2, shape[1])
+        launch("add_norm_backward", threads, *shape, summed, moments, gain, *dropout,
+               d_summed, _dense(d_normed), d_normed_stream, d_stream, d_branch, d_affine)  # fmt: skip
+        return d_stream if ctx.needs_input_grad[0] else None, d_branch, *d_affine.sum(0).unbind(), None, None, None
+
+
+def _dense(x: Tensor | None) -> Tensor | None:
+    return None if x is None else x.contiguous()
+
+
+embed, drop, add_norm = Embed.apply, Drop.apply, AddNorm.apply

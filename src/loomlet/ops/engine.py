@@ -1,0 +1,51 @@
+"""How operations run: the device, precision, threads and kernels in force."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import torch
+
+_forked = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Engine:
+    device: str = "cpu"
+    dtype: torch.dtype = torch.float32  # of products; weights, sums and the residual stream stay fp32
+    threads: int = 1
+    path: Literal["kernels", "plain"] = "plain"
+    products: Literal["tiles", "library"] = "library"
+
+    def threads_for(self, x: torch.Tensor) -> int:
+        """Waking a thread costs more than a short pass saves."""
+        return self.threads if x.numel() >= 8192 else 1
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Put this engine in force for the calling thread. A backward pass belongs inside too."""
+        active = replace(self, threads=1) if _forked else self
+        token, threads = _current.set(active), torch.get_num_threads()
+        torch.set_num_threads(active.threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+            _current.reset(token)
+
+
+_current = ContextVar("engine", default=Engine())  # noqa: B039 (an Engine is frozen)
+engine = _current.get
+
+
+def _after_fork() -> None:
+    """OpenMP's threads do not survive a fork, and waiting for them would hang: a child uses one."""
+    global _forked
+    _forked = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,45 @@
+"""Dropout's randomness. A mask is a hash of a seed and a place, so it is never stored, and a step can
+be repeated from its number alone."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from torch import Tensor
+
+from .constants import MIXERS, ROW_STRIDE
+
+_seeds: ContextVar[random.Random | None] = ContextVar("seeds", default=None)
+
+
+class Dropout(NamedTuple):
+    rate: float
+    seed: int
+
+    def factors(self, row: Tensor, column: Tensor) -> Tensor:
+        """0 or 1 / (1 - rate) for each place."""
+        word = 0xFFFFFFFF
+        bits = ((self.seed + row * ROW_STRIDE + column) & word) * MIXERS[0] & word
+        bits = (bits ^ bits >> 15) * MIXERS[1] & word
+        bits = (bits ^ bits >> 13) * MIXERS[2] & word
+        return (bits >= int(self.rate * 2**32)) / (1 - self.rate)
+
+
+NO_DROPOUT = Dropout(0.0, 0)
+
+
+@contextmanager
+def noise(*key: int) -> Iterator[None]:
+    """Switch dropout on, with masks that depend on `key` alone. Outside of this there is none."""
+    token = _seeds.set(random.Random(repr(key)))
+    try:
+        yield
+    finally:
+        _seeds.reset(token)
+
+
+def draw(rate: float) -> Dropout:
+    seeds = _seeds.get()
+    return Dropout(rate, seeds.getrandbits(32)) if rate and seeds else NO_DROPOUT

@@ -1,0 +1,145 @@
+"""Every operation in plain PyTorch. These define the kernels, and run wherever there are none."""
+
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from loomlet.packing import Pack, Reach
+
+from .engine import engine
+from .noise import Dropout
+
+_ACTIVATE = {"relu": F.relu, "gelu": F.gelu, "gelu_tanh": partial(F.gelu, approximate="tanh"), "swish": F.silu}
+
+
+def embed(ids: Tensor, table: Tensor, scale: float, positions: Tensor, position_table: Tensor) -> Tensor:
+    return F.embedding(ids, table) * scale + F.embedding(positions, position_table)
+
+
+def drop(x: Tensor, dropout: Dropout) -> Tensor:
+    if not dropout.rate:
+        return x
+    row, column = (torch.arange(n, device=x.device) for n in x.shape)
+    return (x * dropout.factors(row[:, None], column)).to(x.dtype)
+
+
+def add_norm(stream: Tensor | None, branch: Tensor, gain: Tensor, bias: Tensor, eps: float, dropout: Dropout,
+             norm_first: bool) -> tuple[Tensor, Tensor]:  # fmt: skip
+    summed = drop(branch.float(), dropout) + (0 if stream is None else stream)
+    normed = F.layer_norm(summed, gain.shape, gain, bias, eps)
+    return summed if norm_first else normed, normed.to(engine().dtype)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
+    working = engine().dtype
+    return F.linear(x.to(working), weight.to(working), None if bias is None else bias.to(working)).to(dtype)
+
+
+def feed_forward(
+    x: Tensor, up: Tensor, up_bias: Tensor, down: Tensor, down_bias: Tensor, activation: str, dropout: Dropout
+) -> Tensor:
+    hidden = _ACTIVATE[activation](linear(x, up, up_bias, engine().dtype))  # type: ignore[operator]
+    return linear(drop(hidden, dropout), down, down_bias, engine().dtype)
+
+
+def _padded(pack: Pack) -> tuple[Tensor, Tensor]:
+    """The token at each [B, longest] place, and whether the place is inside its sequence."""
+    places = torch.arange(pack.longest, device=pack.offsets.device)
+    inside = places < pack.lengths[:, None]
+    return (pack.offsets[:-1, None] + places) * inside, inside
+
+
+def _weights_and_values(q: Tensor, kv: Tensor, visible: Tensor, heads: int) -> tuple[Tensor, Tensor]:
+    """From padded queries [B, Q, D], keys and values [B, K, 2D] and a mask [B, Q or 1, K]."""
+    q, k, v = (x.float().unflatten(2, (heads, -1)).transpose(1, 2) for x in (q, *kv.chunk(2, 2)))
+    scores = q @ k.mT / q.shape[-1] ** 0.5  # [B, heads, Q, K]
+    return scores.masked_fill(~visible[:, None], -torch.inf).softmax(-1), v
+
+
+def attend(
+    x: Tensor, pack: Pack, memory: Tensor | None, memory_pack: Pack, heads: int, causal: bool, dropout: Dropout
+) -> Tensor:
+    q, kv = x.tensor_split([x.shape[1] // 3], 1) if memory is None else (x, memory)
+    (queries, is_query), (keys, is_key) = _padded(pack), _padded(memory_pack)
+    visible = is_key[:, None].expand(-1, pack.longest, -1)
+    weights, v = _weights_and_values(q[queries], kv[keys], visible.tril() if causal else visible, heads)
+    if dropout.rate:
+        rows = torch.arange(memory_pack.longest * heads, device=x.device).view(-1, heads).T
+        weights = weights * dropout.factors(rows[:, None], queries[:, None, :, None])
+    return (weights @ v).transpose(1, 2).flatten(2)[is_query].to(x.dtype)
+
+
+def attend_cached(q: Tensor, cache: Tensor, reach: Reach, heads: int) -> Tensor:
+    visible = torch.arange(reach.slots.shape[1], device=q.device) < reach.lengths[:, None]
+    kv = cache[reach.slots.where(visible, reach.slots[:, :1])]
+    weights, v = _weights_and_values(q[:, None], kv, visible[:, None], heads)
+    return (weights @ v).flatten(1).to(q.dtype)
+
+
+def output_loss(
+    x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, smoothing: float, consistency: float, scale: float
+) -> Tensor:
+    logits = linear(x, weight, bias, torch.float32)
+    loss = F.cross_entropy(logits, labels, label_smoothing=smoothing, reduction="sum")
+    if consistency:
+        log_p, log_q = logits.log_softmax(1).chunk(2)
+        loss = loss + consistency * ((log_p.exp() - log_q.exp()) * (log_p - log_q)).sum()
+    return loss * scale
+
+
+def likeliest(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    scores, ids = logits.log_softmax(1).topk(count)
+    return scores, ids
+
+
+def add_product(addend: Tensor | None, addend_scale: float, a: Tensor, b: Tensor, scale: float) -> Tensor:
+    return a @ b * scale if addend is None else torch.baddbmm(addend, a, b, beta=addend_scale, alpha=scale)
+
+
+class Move(NamedTuple):
+    """weight = shrink · weight - rate · direction; the average then moves `blend` of the way to it."""
+
+    rate: float
+    shrink: float
+    blend: float
+
+
+class AdamRule(NamedTuple):
+    gradient_scale: float
+    penalty: float  # L2, added to the gradient
+    beta1: float
+    beta2: float
+    eps: float
+    use_maximum: bool  # Adamax
+    second_scale: float  # the second moment's bias correction
+
+
+def descend(weight: Tensor, average: Tensor, direction: Tensor, move: Move) -> None:
+    weight.mul_(move.shrink).sub_(direction, alpha=move.rate)
+    average.lerp_(weight, move.blend)
+
+
+def adam(weight: Tensor, average: Tensor, gradient: Tensor, first: Tensor, second: Tensor, rule: AdamRule, move: Move) -> None:
+    g = gradient * rule.gradient_scale + weight * rule.penalty
+    first.lerp_(g, 1 - rule.beta1)
+    if rule.use_maximum:
+        spread = torch.maximum(second * rule.beta2, g.abs() + rule.eps, out=second)
+    else:
+        spread = (second.lerp_(g * g, 1 - rule.beta2) * rule.second_scale).sqrt() + rule.eps
+    descend(weight, average, first / spread, move)
+
+
+def nesterov(gradient: Tensor, momentum: Tensor, gradient_scale: float, beta: float, out: Tensor) -> None:
+    g = gradient * gradient_scale
+    out.copy_(g + beta * momentum.mul_(beta).add_(g))
+
+
+def normalise(matrices: Tensor) -> None:
+    matrices.div_(matrices.float().norm(dim=(1, 2), keepdim=True) + 1e-12)
+
+
+def squared_norm(tensors: list[Tensor]) -> float:
+    return float(torch.stack([x.square().sum() for x in tensors]).sum())

@@ -1,0 +1,75 @@
+"""Sequence boundaries. Sequences lie end to end, with no padding.
+
+The axes, throughout the package:
+    T  tokens in the whole batch     S  tokens of the source side     B  sequences
+    D  model width                   F  feed-forward width            V  vocabulary size
+    R  rows being decoded
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+Ids = NDArray[np.int64]
+
+
+def places_within(lengths: Ids) -> Ids:
+    """Count from zero within each run: [2, 3] -> [0, 1, 0, 1, 2]."""
+    return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+
+
+@dataclass(frozen=True)
+class Pack:
+    """Where each sequence of a [T, ...] tensor lies. No sequence may be empty."""
+
+    offsets: Tensor  # [B + 1], int64
+    positions: Tensor  # [T], int64: each token's place in its sequence
+    longest: int
+
+    @classmethod
+    def of(cls, lengths: ArrayLike, device: torch.device | str = "cpu") -> "Pack":
+        counts = np.asarray(lengths, dtype=np.int64)
+        offsets = torch.from_numpy(np.concatenate([[0], counts.cumsum()]))
+        return cls(offsets.to(device), torch.from_numpy(places_within(counts)).to(device), int(counts.max()))
+
+    @property
+    def lengths(self) -> Tensor:
+        return self.offsets.diff()
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Which slots of a key-value cache each row being decoded attends to."""
+
+    slots: Tensor  # [R, at least the longest length], int64
+    lengths: Tensor  # [R], int64
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Sequences of token ids on their way to a model."""
+
+    ids: Ids  # [T]
+    lengths: Ids  # [B]
+
+    @classmethod
+    def of(cls, sequences: Sequence[Sequence[int]]) -> "Ragged":
+        ids = np.fromiter(chain.from_iterable(sequences), dtype=np.int64)
+        return cls(ids, np.array([len(sequence) for sequence in sequences], dtype=np.int64))
+
+    def __add__(self, other: "Ragged") -> "Ragged":
+        return Ragged(np.concatenate([self.ids, other.ids]), np.concatenate([self.lengths, other.lengths]))
+
+    def prepend(self, token: Ids | int) -> "Ragged":
+        return Ragged(np.insert(self.ids, self.lengths.cumsum() - self.lengths, token), self.lengths + 1)
+
+    def append(self, token: int) -> "Ragged":
+        return Ragged(np.insert(self.ids, self.lengths.cumsum(), token), self.lengths + 1)
+
+    def on(self, device: torch.device | str) -> tuple[Tensor, Pack]:
+        return torch.from_numpy(self.ids).to(device), Pack.of(self.lengths, device)

@@ -1,0 +1,1 @@
+"""Readying a machine to run a model."""

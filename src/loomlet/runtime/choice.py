@@ -1,0 +1,80 @@
+"""Choosing the device, precision, threads and kernels, each with its reason."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from loomlet.config.recipe import Hardware
+from loomlet.errors import LoomletError
+from loomlet.machine import default_threads, processor
+from loomlet.ops import Engine
+from loomlet.ops.cpu.launch import load_kernels, openmp
+
+ASKED = "as asked"
+
+
+@dataclass(frozen=True)
+class Choice:
+    engine: Engine
+    reasons: dict[str, tuple[str | int, str]]  # for each setting, its value and why
+
+    def ready(self) -> Engine:
+        """The engine, with its kernels loaded. The first time on a machine, this compiles them."""
+        if self.engine.path == "kernels":
+            load_kernels()
+        return self.engine
+
+    @property
+    def speed(self) -> float:
+        """A rough rate of training, in floating-point operations a second, for sizing a run.
+
+        It comes from the kind of machine and not from a timing, so that a command always picks the same model.
+        """
+        if self.engine.device != "cpu":
+            return 2e12
+        cpu, bf16 = processor(), self.engine.dtype == torch.bfloat16
+        core = 300e9 if bf16 and cpu.bf16 else 150e9 if cpu.avx512 else 70e9
+        return core * self.engine.threads**0.9
+
+
+def choose(hardware: Hardware) -> Choice:
+    device, precision = _device(hardware), _precision(hardware)
+    threads = (hardware.threads, ASKED) if hardware.threads else default_threads()
+    path, products = _path(device[0]), _products(device[0], precision[0])
+    dtype = torch.bfloat16 if precision[0] == "bf16" else torch.float32
+    engine = Engine(device=device[0], dtype=dtype, threads=threads[0], path=path[0], products=products[0])
+    return Choice(engine, {"device": device, "path": path, "precision": precision, "products": products, "threads": threads})
+
+
+def _device(hardware: Hardware) -> tuple[str, str]:
+    if hardware.device == "auto":
+        return ("cuda", "PyTorch sees a GPU") if torch.cuda.is_available() else ("cpu", "PyTorch sees no CUDA GPU")
+    if not getattr(torch, hardware.device).is_available():
+        raise LoomletError(f"PyTorch sees no {hardware.device} device here. Use --device cpu.")
+    return hardware.device, ASKED
+
+
+def _precision(hardware: Hardware) -> tuple[str, str]:
+    if hardware.precision != "auto":
+        return hardware.precision, ASKED
+    device = _device(hardware)[0]
+    if processor().bf16 if device == "cpu" else device == "cuda" and torch.cuda.is_bf16_supported(False):
+        return "bf16", "the processor multiplies bf16 natively; weights and sums stay fp32"
+    return "fp32", "no bf16 instructions are in use, so bf16 would be slower"
+
+
+def _path(device: str) -> tuple[Literal["kernels", "plain"], str]:
+    if device != "cpu":
+        return "plain", "the fused kernels are for CPUs"
+    if openmp() is None:
+        return "plain", "this build of PyTorch has no OpenMP pool for the fused kernels to run on"
+    return "kernels", f"fused Numba kernels, compiled for {processor().instructions}"
+
+
+def _products(device: str, precision: str) -> tuple[Literal["tiles", "library"], str]:
+    if _path(device)[0] == "plain" or not processor().avx2:
+        return "library", "PyTorch's; Loomlet's own are tuned for AVX2 and AVX-512"
+    if processor().amx and precision == "bf16":
+        return "library", "oneDNN, which uses the processor's AMX units"
+    return "tiles", "Loomlet's own, which fuse the bias, activation and dropout"

@@ -1,0 +1,35 @@
+"""A task turns examples into a loss, and outputs into answers and scores."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from torch import Tensor
+
+from loomlet.data.batching import Batcher
+from loomlet.packing import Ids
+
+Scores = dict[str, Any]
+
+
+class Batch(Protocol):
+    @property
+    def tokens(self) -> int:
+        """How many predictions the loss sums over."""
+
+
+class Task(Protocol):
+    """What the training loop needs. A task holds its own head; tasks trained together share the rest."""
+
+    batcher: Batcher
+    main_score: str  # the key of `scores` to choose a model by; higher is better
+    validation_tokens: int
+
+    def batch(self, examples: Ids, progress: float, rng: np.random.Generator) -> Batch: ...
+
+    def loss(self, batch: Any, scale: float) -> Tensor:
+        """The batch's summed loss, times `scale`."""
+
+    def validation_loss(self) -> float: ...
+
+    def scores(self, deadline: float, examples: int | None = None) -> Scores:
+        """On the first validation `examples`, or else on as many as there is time for."""

@@ -1,0 +1,106 @@
+"""The translation task: pairs into batches, and batches into a loss."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from loomlet import ops
+from loomlet.config.recipe import LossConfig, Recipe
+from loomlet.data.augment import hide_tokens, split_pieces
+from loomlet.data.batching import Batcher
+from loomlet.data.corpus import Corpus
+from loomlet.data.token_cache import SOURCE, TARGET, TokenCache
+from loomlet.data.vocabulary import EOS, PAD, SOS
+from loomlet.errors import LoomletError
+from loomlet.models.block import Packed
+from loomlet.models.translator import EncoderDecoder
+from loomlet.packing import Ids, Ragged
+from loomlet.store.folder import Bundle
+
+from . import Scores
+from .translating import translate
+from .translation_scores import bleu_metric, corpus_scores
+
+REVERSE_START = PAD  # starts a decoder that is to write the source language; nothing is ever padded
+
+
+@dataclass(frozen=True)
+class PairBatch:
+    source: Ragged
+    inputs: Ragged  # <sos> y₁ … yₙ
+    labels: Ragged  # y₁ … yₙ <eos>
+
+    @property
+    def tokens(self) -> int:
+        return len(self.labels.ids)
+
+
+def pair_loss(network: EncoderDecoder, batch: PairBatch, config: LossConfig, scale: float) -> Tensor:
+    if config.consistency:  # a second copy gets other dropout masks
+        batch = PairBatch(batch.source + batch.source, batch.inputs + batch.inputs, batch.labels + batch.labels)
+        scale /= 2
+    device = ops.engine().device
+    ids, pack = batch.inputs.on(device)
+    states = network.decode(ids, Packed(pack, memory=network.encode(*batch.source.on(device))))
+    labels = torch.from_numpy(batch.labels.ids).to(device)
+    return ops.output_loss(states, network.table("output"), network.output_bias, labels,
+                           smoothing=config.smoothing, consistency=config.consistency, scale=scale)  # fmt: skip
+
+
+@torch.no_grad()
+def mean_loss(network: EncoderDecoder, pairs: TokenCache) -> float:
+    """Cross-entropy a token, with no smoothing."""
+    total = 0.0
+    for chosen in np.array_split(np.arange(pairs.count), min(pairs.count, 1 + pairs.target_tokens // 2048)):
+        target = pairs.sequences(chosen, TARGET)
+        batch = PairBatch(pairs.sequences(chosen, SOURCE), target.prepend(SOS), target.append(EOS))
+        total += float(pair_loss(network, batch, LossConfig(smoothing=0), 1.0))
+    return total / pairs.target_tokens
+
+
+class TranslationTask:
+    main_score = "bleu"
+
+    def __init__(self, bundle: Bundle, recipe: Recipe, train: Corpus, valid: Corpus, folder: Path) -> None:
+        self.bundle, self.recipe, self.valid_pairs = bundle, recipe, list(valid)
+        self.train, self.valid = (
+            TokenCache(pairs, bundle.source, bundle.target, recipe.longest, folder) for pairs in (train, self.valid_pairs)
+        )
+        for name, cache in ("training", self.train), ("validation", self.valid):
+            if not cache.count:
+                raise LoomletError(
+                    f"Every {name} pair is longer than {recipe.longest} tokens. Put one sentence on each line, "
+                    "or raise batch.max_length and model.max_positions."
+                )
+        self.batcher = Batcher(self.train.count, lambda pairs: self.train.lengths(pairs, TARGET) + 1, recipe.batch, recipe.seed)
+        self.validation_tokens = self.valid.target_tokens
+
+    def batch(self, examples: Ids, progress: float, rng: np.random.Generator) -> PairBatch:
+        augment, longest = self.recipe.augment, self.recipe.longest
+        reverse = (rng.random(len(examples)) < 0.5) & (progress < augment.reverse)
+        source = self.train.sequences(examples, np.where(reverse, TARGET, SOURCE))
+        target = self.train.sequences(examples, np.where(reverse, SOURCE, TARGET))
+        if augment.subword_dropout:
+            source = split_pieces(source, self.bundle.source.halves, augment.subword_dropout, longest, rng)
+            target = split_pieces(target, self.bundle.target.halves, augment.subword_dropout, longest, rng)
+        source, inputs = (hide_tokens(side, augment.token_dropout, rng) for side in (source, target))
+        return PairBatch(source, inputs.prepend(np.where(reverse, REVERSE_START, SOS)), target.append(EOS))
+
+    def loss(self, batch: PairBatch, scale: float) -> Tensor:
+        return pair_loss(self.bundle.network, batch, self.recipe.loss, scale)
+
+    def validation_loss(self) -> float:
+        return mean_loss(self.bundle.network, self.valid)
+
+    def scores(self, deadline: float, examples: int | None = None) -> Scores:
+        loss, started, outputs = self.validation_loss(), time.monotonic(), list[str]()
+        pairs, count = self.valid_pairs[:examples], examples or 32
+        while sources := [source for source, _ in pairs[len(outputs) : len(outputs) + count]]:
+            outputs += (each.text for each in translate(self.bundle, sources, self.recipe.decoding))
+            affordable = (deadline - time.monotonic()) * len(outputs) / (time.monotonic() - started)
+            count = int(min(affordable * 0.8, 1024)) if affordable > 20 else 0  # sacreBLEU needs the rest
+        return corpus_scores(pairs[: len(outputs)], outputs, bleu_metric()) | {"loss": loss}

@@ -1,0 +1,40 @@
+"""BLEU and chrF, by sacreBLEU."""
+
+from collections.abc import Sequence
+
+from sacrebleu.metrics import BLEU, CHRF
+
+from loomlet.config.schema import suggest
+from loomlet.data.corpus import Pair
+from loomlet.errors import LoomletError
+
+from . import Scores
+
+
+def bleu_metric(tokenize: str | None = None) -> BLEU:
+    if tokenize and tokenize not in BLEU.TOKENIZERS:
+        raise LoomletError(f"sacreBLEU has no tokenizer {tokenize!r}. {suggest(tokenize, list(BLEU.TOKENIZERS))}")
+    try:
+        return BLEU(tokenize=tokenize, force=True)  # force: text that is already tokenised is no mistake
+    except (ImportError, RuntimeError, OSError) as error:
+        raise LoomletError(f"sacreBLEU cannot use the tokenizer {tokenize!r}: {str(error).strip()}") from error
+
+
+def corpus_scores(pairs: Sequence[Pair], outputs: Sequence[str], bleu: BLEU) -> Scores:
+    references = [[target for _, target in pairs]]
+    return {
+        "bleu": bleu.corpus_score(outputs, references).score,
+        "chrf": CHRF().corpus_score(outputs, references).score,
+        "signature": str(bleu.get_signature()),
+        "examples": len(pairs),
+    }
+
+
+def extremes(pairs: Sequence[Pair], outputs: Sequence[str], count: int) -> Scores:
+    """The best and the worst translations, by each one's chrF."""
+    metric, cases = CHRF(), []
+    for (source, target), output in zip(pairs, outputs, strict=True):
+        score = metric.sentence_score(output, [target]).score
+        cases.append({"input": source, "reference": target, "output": output, "chrf": score})
+    cases.sort(key=lambda case: case["chrf"])  # type: ignore[arg-type, return-value]
+    return {"best": cases[::-1][:count], "worst": cases[:count]}

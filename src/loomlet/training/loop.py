@@ -1,0 +1,190 @@
+"""The training loop, for every task."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from loomlet import ops
+from loomlet.data.batching import Cursor
+from loomlet.errors import LoomletError
+from loomlet.messages import duration, log
+from loomlet.progress import progress
+from loomlet.tasks import Scores, Task
+
+from . import peers
+from .interrupts import deferred_interrupts
+from .optimizer import Optimizer
+from .schedule import learning_rate
+from .state import State
+
+MOST_BAD_STEPS = 10  # in a row, with a loss or gradient that is not finite
+LOG_POINTS, VALIDATIONS = 200, 20  # in a run, at most
+
+
+class Trainer:
+    def __init__(self, network: nn.Module, tasks: dict[str, Task], state: State, deadline: float = math.inf) -> None:
+        """`network` holds every task's parameters. All must be over by `deadline`, on `time.monotonic()`."""
+        self.network, self.tasks, self.state, self.recipe, self.deadline = network, tasks, state, state.recipe, deadline
+        self.optimizer = Optimizer(network, self.recipe.optimizer)
+        self.optimizer.updates = state.updates = self.optimizer.updates | state.updates
+        state.cursors = dict.fromkeys(tasks, Cursor()) | state.cursors
+        self.best: dict[str, Tensor] = {}
+        self.bad_steps = 0
+
+    def run(self, checkpoint: Callable[[], None], record: Callable[[dict[str, Any]], None]) -> None:
+        """Train until the budget is spent or validation stops improving."""
+        state, every = self.state, self.recipe.checkpoint
+        first_progress = done = self.progress()
+        started = saved_at = last = time.monotonic()
+        losses: list[float] = []
+        with progress("Training") as show, deferred_interrupts() as interrupted:
+            while done < 1 and state.stale < (self.recipe.validation.patience or math.inf):
+                loss, rate = self.step(done)
+                state.loop_seconds += time.monotonic() - last
+                last, before, done = time.monotonic(), done, self.progress()
+                losses += [loss] if math.isfinite(loss) else []
+                if losses:
+                    left = (last - started) * (1 - done) / max(done - first_progress, 1e-9)
+                    speed = f"{state.tokens_per_second:,.0f} tokens/s"
+                    show(done, f"loss {np.mean(losses):.3f}  {speed}  {duration(left)} left")
+                if losses and int(done * LOG_POINTS) > int(before * LOG_POINTS):
+                    record({"loss": np.mean(losses), "learning_rate": rate})
+                    losses = []
+                if done < 1 and self.validation_is_due(done):
+                    record({"valid_loss": self.validate(done)})
+
+                stop, overdue = peers.agree(interrupted()), peers.agree(last - saved_at) > every.every_seconds
+                if stop or (done < 1 and (overdue or state.step % (every.every_steps or math.inf) == 0)):
+                    checkpoint()
+                    saved_at = time.monotonic()
+                if stop:
+                    raise KeyboardInterrupt
+        if state.stale >= (self.recipe.validation.patience or math.inf):
+            log.info("Stopping early: the validation loss has not improved since step %s.", f"{state.best_step:,}")
+
+    def step(self, done: float) -> tuple[float, float]:
+        """One update, from one task's batches. Gives its loss a token, and the learning rate."""
+        started, state, recipe = time.monotonic(), self.state, self.recipe
+        state.step += 1
+        name = self.next_task()
+        task, batches = self.tasks[name], []
+        for index in range(recipe.batch.accumulate * peers.count()):
+            examples, state.cursors[name] = task.batcher.next(state.cursors[name])
+            batches.append(task.batch(examples, done, np.random.default_rng([recipe.seed, state.step, index])))
+
+        tokens, loss = sum(batch.tokens for batch in batches), torch.zeros((), device=ops.engine().device)
+        for index in range(peers.rank(), len(batches), peers.count()):
+            with ops.noise(recipe.seed, state.step, index):
+                share = task.loss(batches[index], 1 / tokens)
+            share.backward()
+            loss += share.detach()
+        peers.add_up(loss, *(weight.grad for weight in self.optimizer.weights.values()))
+
+        # A new budget on resuming can set progress back.
+        state.warm_at = done if state.step <= recipe.schedule.warmup else min(state.warm_at, done)
+        rate = learning_rate(recipe.schedule, recipe.optimizer.rate, state.step, done, state.warm_at)
+        self.bad_steps = 0 if loss.isfinite() and self.optimizer.step(rate) else self.bad_steps + 1
+        if self.bad_steps:
+            self.network.zero_grad()
+            log.warning("Step %s was skipped: its loss or gradient is not finite.", f"{state.step:,}")
+        if self.bad_steps >= MOST_BAD_STEPS:
+            raise self.divergence()
+        state.tokens += tokens
+        state.step_seconds += time.monotonic() - started
+        return float(loss), rate
+
+    def next_task(self) -> str:
+        """Of the tasks yet to finish this epoch, one drawn in proportion to its examples left."""
+        cursors = self.state.cursors
+        epoch = min(cursor.epoch for cursor in cursors.values())
+        left = {name: self.tasks[name].batcher.count - at.place for name, at in cursors.items() if at.epoch == epoch}
+        draw = np.random.default_rng([self.state.step, self.recipe.seed]).integers(sum(left.values()))
+        return list(left)[np.cumsum(list(left.values())).searchsorted(draw, "right")]
+
+    @property
+    def epochs(self) -> float:
+        counts = {name: task.batcher.count for name, task in self.tasks.items()}
+        return sum(at.epoch * counts[name] + at.place for name, at in self.state.cursors.items()) / sum(counts.values())
+
+    def progress(self) -> float:
+        """The share of the budget that is spent."""
+        state, budget = self.state, self.recipe.budget
+        if budget.steps or budget.epochs:
+            return min(1.0, state.step / budget.steps if budget.steps else self.epochs / (budget.epochs or 1))
+        if not state.tokens:
+            return 0.0
+        # Keep time for the ending. Beam search costs about twice as much a token as training does.
+        scoring = 2.5 * sum(task.validation_tokens for task in self.tasks.values()) / state.tokens_per_second
+        ending = min(scoring, 0.05 * 60 * (budget.minutes or 0)) + scoring / 8
+        left = self.deadline - time.monotonic() - ending - state.step_seconds / state.step
+        return peers.agree(state.loop_seconds / (state.loop_seconds + max(left, 0.0)))
+
+    def validation_is_due(self, done: float) -> bool:
+        state, every = self.state, self.recipe.validation.every_steps
+        if every:
+            return state.step % every == 0
+        # Validation costs a third as much a token as training does.
+        affordable = state.tokens - state.validated_tokens > 16 * sum(t.validation_tokens for t in self.tasks.values())
+        return affordable and done - state.validated_progress >= 1 / VALIDATIONS
+
+    def validate(self, done: float) -> float:
+        """The averaged weights' loss. They are kept if it is the best so far."""
+        state = self.state
+        with self.optimizer.using(self.optimizer.average):
+            loss = float(np.mean([task.validation_loss() for task in self.tasks.values()]))
+        if not math.isfinite(loss):
+            raise self.divergence()
+        state.validated_tokens, state.validated_progress = state.tokens, done
+        state.stale += 1
+        if state.best_loss is None or loss < state.best_loss:
+            state.best_loss, state.best_step, state.stale = loss, state.step, 0
+            self.best = {name: weight.clone() for name, weight in self.optimizer.average.items()}
+        return loss
+
+    def conclude(self, record: Callable[[dict[str, Any]], None]) -> dict[str, Scores]:
+        """Settle on the best model, and score it.
+
+        Late in a run the loss often rises while the task's own score still improves, so the last weights
+        compete on that score with those of the lowest loss.
+        """
+        state, last_loss = self.state, self.validate(1.0)
+        record({"valid_loss": last_loss})
+        if state.best_step == state.step:
+            return self.scores(self.best, self.deadline)
+        last = self.scores(self.optimizer.average, (time.monotonic() + self.deadline) / 2)
+        best = self.scores(self.best, self.deadline, like=last)
+        if sum(last[name][task.main_score] - best[name][task.main_score] for name, task in self.tasks.items()) <= 0:
+            return best
+        state.best_loss, state.best_step = last_loss, state.step
+        self.best = {name: weight.clone() for name, weight in self.optimizer.average.items()}
+        return last
+
+    def scores(self, weights: dict[str, Tensor], deadline: float, like: dict[str, Scores] | None = None) -> dict[str, Scores]:
+        with self.optimizer.using(weights):
+            return {name: task.scores(deadline, like and like[name]["examples"]) for name, task in self.tasks.items()}
+
+    def divergence(self) -> LoomletError:
+        return LoomletError(
+            f"Training diverged at step {self.state.step:,}: the loss is not finite, and those weights were not "
+            f"saved. Train again with optimizer.rate below {self.recipe.optimizer.rate:g}, or a longer schedule.warmup."
+        )
+
+    def model_weights(self) -> dict[str, Tensor]:
+        """What to save as the model: the best weights so far, with the frozen ones."""
+        return dict(self.network.state_dict()) | (self.best or self.optimizer.average)
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Every tensor that a checkpoint holds."""
+        weights = {f"weights/{name}": x for name, x in self.network.state_dict().items()}
+        return weights | self.optimizer.tensors() | {f"best/{name}": x for name, x in self.best.items()}
+
+    def restore(self, saved: dict[str, Tensor]) -> None:
+        if self.state.best_loss is not None:
+            self.best = {name: torch.empty_like(x) for name, x in self.optimizer.average.items()}
+        for name, tensor in self.tensors().items():
+            tensor.copy_(saved.pop(name))

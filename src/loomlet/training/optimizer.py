@@ -1,0 +1,101 @@
+"""Adam, AdamW, Adamax and Muon, with clipping and a running average of the weights."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from loomlet import ops
+from loomlet.config.recipe import OptimizerConfig
+from loomlet.errors import LoomletError
+from loomlet.models.layers import Linear
+
+
+class Optimizer:
+    def __init__(self, network: nn.Module, config: OptimizerConfig) -> None:
+        self.config, everything = config, dict(network.named_parameters())
+        for prefix in config.freeze:
+            if not any(name.startswith(prefix) for name in everything):
+                parts = sorted({".".join(name.split(".")[:2]) for name in everything})
+                raise LoomletError(f"optimizer.freeze: no parameter starts with {prefix!r}. There are: {', '.join(parts)}.")
+        for name, weight in everything.items():
+            weight.requires_grad_(weight.requires_grad and not name.startswith(config.freeze))
+        self.weights = {name: weight for name, weight in everything.items() if weight.requires_grad}
+        if not self.weights:
+            raise LoomletError("optimizer.freeze leaves nothing to train.")
+
+        # Muon takes the blocks' matrices, each projection of a fused one by itself. Adam takes the rest.
+        self.muon = {
+            f"{name}.weight": layer.fused
+            for name, layer in network.named_modules()
+            if config.name == "muon" and isinstance(layer, Linear)
+        }
+        self.average = {name: weight.detach().clone() for name, weight in self.weights.items()}
+        self.first = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
+        self.second = {name: torch.zeros_like(x) for name, x in self.first.items() if name not in self.muon}
+        self.updates = dict.fromkeys(self.weights, 0)  # an idle head falls behind
+
+    def tensors(self) -> dict[str, Tensor]:
+        groups = {"average": self.average, "first": self.first, "second": self.second}
+        return {f"{group}/{name}": x for group, members in groups.items() for name, x in members.items()}
+
+    @torch.no_grad()
+    def step(self, rate: float) -> bool:
+        """Apply and clear the gradients. A parameter without one stays as it is. False if they are not finite."""
+        gradients = {name: weight.grad for name, weight in self.weights.items() if weight.grad is not None}
+        for weight in self.weights.values():
+            weight.grad = None
+        norm = math.sqrt(ops.squared_norm(list(gradients.values())))
+        if not math.isfinite(norm):
+            return False
+        clip, by_shape = self.config.clip, defaultdict(list)
+        scale = clip / norm if clip and norm > clip else 1.0
+        for name, gradient in gradients.items():
+            self.updates[name] += 1
+            if name in self.muon:
+                by_shape[len(gradient) // self.muon[name], gradient.shape[1]].append(name)
+            else:
+                self._adam(name, gradient, scale, rate)
+        for shape, names in by_shape.items():
+            self._muon({name: gradients[name] for name in names}, shape, scale, rate)
+        return True
+
+    def _move(self, name: str, rate: float, boost: float) -> ops.Move:
+        config = self.config
+        decays = self.weights[name].dim() > 1 and config.name in ("adamw", "muon")
+        blend = 1 / max(1.0, config.average * self.updates[name])
+        return ops.Move(rate * boost, 1 - rate * config.weight_decay * decays, blend)
+
+    def _adam(self, name: str, gradient: Tensor, scale: float, rate: float) -> None:
+        config, count, (beta1, beta2) = self.config, self.updates[name], self.config.betas
+        penalty = config.weight_decay if gradient.dim() > 1 and config.name in ("adam", "adamax") else 0.0
+        rule = ops.AdamRule(scale, penalty, beta1, beta2, config.eps, config.name == "adamax", 1 / (1 - beta2**count))
+        move = self._move(name, rate, float(__import__("os").environ.get("XADAM", 1)) / (1 - beta1**count))
+        ops.adam(self.weights[name], self.average[name], gradient, self.first[name], self.second[name], rule, move)
+
+    def _muon(self, gradients: dict[str, Tensor], shape: tuple[int, int], scale: float, rate: float) -> None:
+        """All the matrices of one shape at once (Jordan et al. 2024)."""
+        counts, engine = [self.muon[name] for name in gradients], ops.engine()
+        stack = torch.empty(sum(counts), *shape, dtype=engine.dtype, device=engine.device)
+        for (name, gradient), out in zip(gradients.items(), stack.split(counts), strict=True):
+            ops.nesterov(gradient, self.first[name], scale, self.config.momentum, out.view_as(gradient))
+        directions = ops.orthogonalise(stack, self.config.newton_steps).split(counts)
+        boost = 0.2 * math.sqrt(max(shape))  # makes a step as large as Adam's, so one rate serves both
+        for name, direction in zip(gradients, directions, strict=True):
+            weight = self.weights[name]
+            ops.descend(weight, self.average[name], direction.view_as(weight), self._move(name, rate, boost))
+
+    @contextmanager
+    def using(self, values: dict[str, Tensor]) -> Iterator[None]:
+        """Let the network run on other values of its trained weights for a while."""
+        own = {name: weight.data for name, weight in self.weights.items()}
+        for name, weight in self.weights.items():
+            weight.data = values[name]
+        try:
+            yield
+        finally:
+            for name, weight in self.weights.items():
+                weight.data = own[name]

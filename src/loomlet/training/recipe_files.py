@@ -1,0 +1,75 @@
+"""Recipes as YAML: the user's, the bundled ones, and the resolved one beside a model."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from loomlet.config.recipe import TASKS, Recipe
+from loomlet.config.schema import Settings, merge, suggest
+from loomlet.data.text import read_text
+from loomlet.errors import LoomletError
+
+BUNDLED = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
+
+
+def _parse(text: str, origin: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text)  # YAML 1.2, where 1e-9 is a number and `no` is a word
+    except (YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{origin}, line {mark.line + 1}" if mark else origin
+        raise LoomletError(f"{place} is not valid YAML: {getattr(error, 'problem', error)}.") from None
+
+
+def read_settings(name: str | Path) -> Settings:
+    """The settings that a task's name, a bundled recipe's name or a recipe file stands for."""
+    if name in TASKS:
+        return {"task": name}
+    path = BUNDLED.get(str(name), Path(name))
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise LoomletError(f"{name} is not a task, a bundled recipe or a .yaml file. {suggest(str(name), [*TASKS, *BUNDLED])}")
+    settings = _parse(read_text(path), str(path))
+    if not isinstance(settings, dict):
+        raise LoomletError(f"{path} must hold `key: value` lines, starting with one such as `task: translate`.")
+    parent = settings.pop("extends", None)
+    if parent is not None and str(parent) not in BUNDLED:
+        raise LoomletError(f"{path} can extend only a bundled recipe. {suggest(str(parent), list(BUNDLED))}")
+    filled = {key: value for key, value in settings.items() if value is not None}  # an empty section is no change
+    return overlay(read_settings(parent) if parent else {}, anchored(merge(filled), path.parent))
+
+
+def overlay(below: Settings, above: Settings) -> Settings:
+    """Merge settings. A budget replaces any other, and so does a batch size."""
+    above, below = merge(above), merge(below)
+    if "budget" in above:
+        below.pop("budget", None)
+    if isinstance(above.get("batch"), dict) and "tokens" in above["batch"]:
+        below = merge(below, {"batch.examples": None})
+    return merge(below, above)
+
+
+def anchored(settings: Settings, folder: Path) -> Settings:
+    """The settings with their data as lists, and their paths absolute, taken from `folder`."""
+    for key in settings.keys() & {"data", "valid"}:
+        entries = settings[key] if isinstance(settings[key], list | tuple) else [settings[key]]
+        paths = [str(folder.absolute() / Path(x).expanduser()) if isinstance(x, str | Path) else x for x in entries]
+        settings = settings | {key: paths}
+    return settings
+
+
+def parse_assignments(assignments: list[str]) -> Settings:
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals or not key.strip():
+            raise LoomletError(f"--set takes KEY=VALUE, such as model.width=256, not {assignment!r}.")
+        settings[key.strip()] = _parse(value, f"--set {assignment}")
+    return settings
+
+
+def to_yaml(recipe: Recipe) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.dump(recipe.model_dump(mode="json"), text)
+    return text.getvalue()

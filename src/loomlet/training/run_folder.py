@@ -1,0 +1,87 @@
+"""A run's hold on its folder, and its record of what was asked. PyTorch is not imported, so this comes
+first: a run killed a moment after it starts can already be resumed."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from loomlet.config.recipe import Hardware
+from loomlet.config.schema import Settings
+from loomlet.data.text import open_file
+from loomlet.errors import LoomletError
+from loomlet.files import remove_drafts, write_text
+
+
+class Request(BaseModel):
+    settings: Settings  # as the user gave them
+    hardware: Hardware
+    fingerprints: list[str] = []  # of the training and validation files, in order
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.inner = path, path / "checkpoint"
+        self.checkpoint, self.request = self.inner / "state.safetensors", self.inner / "request.json"
+
+    @contextmanager
+    def created(self) -> Iterator[None]:
+        """Claim a new or empty folder. A mistake found before the first checkpoint leaves it as it was."""
+        existed = self.path.exists()
+        self._require_empty()
+        self.inner.mkdir(parents=True, exist_ok=True)
+        with self._locked():
+            self._require_empty()
+            try:
+                yield
+            except LoomletError:
+                if not self.checkpoint.exists():
+                    shutil.rmtree(self.inner)
+                    for name in "recipe.yaml", "metrics.jsonl":
+                        (self.path / name).unlink(missing_ok=True)
+                    if not existed and not any(self.path.iterdir()):
+                        self.path.rmdir()
+                raise
+
+    @contextmanager
+    def reopened(self) -> Iterator[Request]:
+        if not self.request.is_file():
+            raise LoomletError(f"{self.path} holds no run to resume. Start one with `loomlet train`.")
+        with self._locked():
+            remove_drafts(self.path)
+            try:
+                request = Request.model_validate_json(self.request.read_bytes())
+            except ValueError:
+                raise LoomletError(f"{self.request} is damaged. Restore it, or train again.") from None
+            yield request
+
+    def record(self, request: Request) -> None:
+        write_text(self.request, request.model_dump_json(indent=2) + "\n")
+
+    def _require_empty(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise LoomletError(f"{self.path} is a file. Give --out a new or empty folder.")
+        ours = self.inner, self.inner / "lock"
+        if any(path not in ours and not path.match("checkpoint/.*.draft") for path in self.path.rglob("*")):
+            advice = f", or go on with `loomlet resume {self.path}`" if self.request.exists() else ""
+            raise LoomletError(f"{self.path} is not empty, and training never overwrites. Give --out another folder{advice}.")
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            held = FileLock(self.inner / "lock").acquire(blocking=False)
+        except Timeout:
+            raise LoomletError(f"Another run is writing to {self.path}. Wait for it, or stop it first.") from None
+        with held:
+            yield
+
+
+def fingerprint(path: Path) -> str:
+    if path.exists() and not path.is_file() and not path.is_dir():
+        raise LoomletError(f"{path} is a pipe or a device, and training reads its data more than once. Save it to a file.")
+    with open_file(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
