@@ -1,13 +1,17 @@
 """Reusable buffers. Fresh memory costs a page fault every 4 KB, which can take longer than the work."""
 
 import math
+import threading
 from collections import defaultdict
 
 import numpy as np
 import torch
 from torch import Tensor
 
+SLAB = 64 << 20  # blocks are cut from slabs, since NumPy asks for huge pages under large arrays
+
 _free: defaultdict[int, list[np.ndarray]] = defaultdict(list)  # by size; the last is the warmest
+_uncut = threading.local()
 
 
 class _Lease(np.ndarray):
@@ -20,16 +24,25 @@ class _Lease(np.ndarray):
         self.home.append(self.block)
 
 
+def _cut(size: int) -> np.ndarray:
+    slab = getattr(_uncut, "slab", ())
+    if len(slab) < size:
+        slab = np.empty(max(size, SLAB) + 64, dtype=np.uint8)
+        slab = slab[-slab.ctypes.data % 64 :]
+    _uncut.slab = slab[size:]
+    return slab[:size]
+
+
 def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
     """An uninitialised tensor that starts on a cache line and has a spare one after it."""
     count = math.prod(shape)
-    size = 1 << (count * dtype.itemsize - 1).bit_length()
+    # Sizes are 1.25 · 2^n, so that batches just over and under a round size use the same blocks.
+    size = (320 << (count * dtype.itemsize // 320).bit_length()) + 64
     home = _free[size]
     try:
         block = home.pop()  # atomic, so threads never get the same block
     except IndexError:
-        memory = np.empty(size + 128, dtype=np.uint8)
-        block = memory[-memory.ctypes.data % 64 :]
+        block = _cut(size)
     lease = block.view(_Lease)
     lease.block, lease.home = block, home
     return torch.frombuffer(lease, dtype=dtype, count=count).resize_(shape)
@@ -38,3 +51,4 @@ def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
 def release() -> None:
     """Give the memory back to the system; what is still on loan follows when it returns."""
     _free.clear()
+    _uncut.slab = ()

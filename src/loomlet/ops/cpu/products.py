@@ -36,7 +36,7 @@ def matmul(
     """`a @ b + bias`, for matrices or stacks of them, each contiguous or transposed. Then one of:
 
     - `scale` · that + `addend_scale` · `addend`;
-    - that ⊙ `factor`;
+    - that ⊙ `factor`; or, if `activation` is given too, `scale` · that wherever `factor` is positive;
     - Drop(`activation`(that)), with the derivative left in `slope`.
 
     The row sums of `a`, which must then be transposed, are added to `a_sums`.
@@ -98,16 +98,20 @@ class FeedForward(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, up: Tensor, up_bias: Tensor, down: Tensor, down_bias: Tensor,
                 activation: str, dropout: Dropout, training: bool) -> Tensor:  # fmt: skip
-        slope = empty(len(x), len(up), dtype=engine().dtype) if training else None
+        slope = empty(len(x), len(up), dtype=engine().dtype) if training and activation != "relu" else None
         hidden = matmul(x, up.T, bias=up_bias, activation=activation, dropout=dropout, slope=slope)
         ctx.save_for_backward(x, up, down, hidden, slope)
+        ctx.dropout = dropout
         return matmul(hidden, down.T, bias=down_bias)
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         (x, up, down, hidden, slope), wanted, d_out = ctx.saved_tensors, ctx.needs_input_grad, d_out.contiguous()
         d_down = weight_gradients(d_out, hidden, *wanted[3:5])
-        d_hidden = matmul(d_out, down, factor=slope)
+        if slope is None:  # ReLU's slope shows in its output
+            d_hidden = matmul(d_out, down, factor=hidden, activation="relu", scale=1 / (1 - ctx.dropout.rate))
+        else:
+            d_hidden = matmul(d_out, down, factor=slope)
         d_up = weight_gradients(d_hidden, x, *wanted[1:3])
         return input_gradient(d_hidden, up, x, wanted[0]), *d_up, *d_down, None, None, None
 

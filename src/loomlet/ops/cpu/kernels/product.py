@@ -5,7 +5,7 @@ from loomlet.ops.cpu import blocking
 from loomlet.ops.cpu.blocking import BLOCK_COLUMNS, BLOCK_ROWS, BLOCK_WORDS, PACKED_ROWS
 
 from .functions import activate, ceil_div, keep, share
-from .lanes import LANES, as_reals, inline
+from .lanes import LANES, as_reals, inline, where
 from .memory import Floats, fp32, given, is_bf16, load, load_halves, load_pairs, prefetch, store, transpose
 from .tile import make_tile
 
@@ -25,9 +25,9 @@ def pack_across(x: Floats, step: int, count: int, depth: int, per_word: int, out
         row, lane, at = x + word * per_word * step, 0, out + word * panel
         paired_row = count if word * 2 + 1 < depth else 0
         for i in range(0, count, LANES):
-            prefetch(row + (8 * step + i))
+            prefetch(row + (16 * step + i))
             if per_word == 2:
-                prefetch(row + (9 * step + i))
+                prefetch(row + (17 * step + i))
                 low = load_halves(row + i, count - i)
                 high = load_halves(row + (step + i), paired_row - i) << 16
                 values, addend = as_reals(low ^ high), as_reals(low << 16) + as_reals(high)
@@ -59,11 +59,22 @@ def pack_along(x: Floats, stride: int, count: int, depth: int, per_word: int, ou
 
 
 @inline
+def fetch_tile(x: Floats, stride: int) -> None:
+    for i in range(ROWS):
+        for j in range(0, PANEL, 2 * LANES):
+            prefetch(x + (i * stride + j))
+
+
+@inline
 def finish_row(sums: Floats, count: int, out: Floats, at: int, row: int, column: int, scale: float,
                addend: Floats, addend_scale: float, factor: Floats, activation: int, slope: Floats,
                dropout: float, seed: int) -> None:  # fmt: skip
     """What follows a product. `addend`, `factor` and `slope` are laid out as `out` is."""
-    if activation >= 0:
+    if given(factor):
+        for j in range(0, count, LANES):
+            x, by = load(sums + j, LANES), load(factor + (at + j), count - j)
+            store(out + (at + j), count - j, x * by if activation < 0 else where(by < 1e-38, 0.0, x * scale))
+    elif activation >= 0:
         for j in range(0, count, LANES):
             x, gradient = activate(activation, load(sums + j, LANES))
             if dropout > 0:
@@ -72,9 +83,6 @@ def finish_row(sums: Floats, count: int, out: Floats, at: int, row: int, column:
             store(out + (at + j), count - j, x)
             if given(slope):
                 store(slope + (at + j), count - j, gradient)
-    elif given(factor):
-        for j in range(0, count, LANES):
-            store(out + (at + j), count - j, load(sums + j, LANES) * load(factor + (at + j), count - j))
     else:
         for j in range(0, count, LANES):
             x = load(sums + j, LANES) * scale
@@ -146,6 +154,10 @@ def multiply(thread: int, threads: int, batches: int, rows: int, columns: int, d
                     x = source + (row - top) * row_stride
                     for j in range(0, width, PANEL):
                         y = right + j * (words + LANES)
+                        if last and not direct:  # what the ending touches has a tile's time to arrive from memory
+                            fetch_tile(out + (at + j), columns)
+                            if given(factor) or given(slope):
+                                fetch_tile((factor if given(factor) else slope) + (at + j), columns)
                         if per_word == 2:
                             paired_tile(height, words, x, row_bytes, step_bytes, y, PANEL,
                                         fp32(begin) + j, begin_row, end + j, end_stride)  # fmt: skip
