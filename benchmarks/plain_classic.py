@@ -21,7 +21,7 @@ LAYERS, WIDTH, FFN_WIDTH, HEADS, DROPOUT, POSITIONS = 2, 128, 512, 8, 0.3, 5000
 BATCH_SENTENCES, WARMUP_STEPS, UNTIMED_STEPS = 32, 10_000, 5
 SPECIALS = ["<unk>", "<pad>", "<sos>", "<eos>"]
 PAD, START, END = 1, 2, 3
-WORD = re.compile(r"\w+|[^\w\s]")
+WORD = re.compile(r"\w+(?:[-'’]\w+)*|\S")
 
 
 class Translator(nn.Module):
@@ -31,13 +31,9 @@ class Translator(nn.Module):
 
     def __init__(self, source_vocab_size: int, target_vocab_size: int) -> None:
         super().__init__()
-        block = nn.TransformerEncoderLayer(
-            WIDTH, HEADS, FFN_WIDTH, DROPOUT, batch_first=True, norm_first=True
-        )
+        block = nn.TransformerEncoderLayer(WIDTH, HEADS, FFN_WIDTH, DROPOUT, batch_first=True, norm_first=True)
         self.encoder = nn.TransformerEncoder(block, LAYERS, nn.LayerNorm(WIDTH), enable_nested_tensor=False)
-        block = nn.TransformerDecoderLayer(
-            WIDTH, HEADS, FFN_WIDTH, DROPOUT, batch_first=True, norm_first=True
-        )
+        block = nn.TransformerDecoderLayer(WIDTH, HEADS, FFN_WIDTH, DROPOUT, batch_first=True, norm_first=True)
         self.decoder = nn.TransformerDecoder(block, LAYERS, nn.LayerNorm(WIDTH))
         self.source_embedding = nn.Embedding(source_vocab_size, WIDTH)
         self.target_embedding = nn.Embedding(target_vocab_size, WIDTH)
@@ -62,9 +58,7 @@ class Translator(nn.Module):
         causal = nn.Transformer.generate_square_subsequent_mask(target.shape[1])
         memory = self.encoder(self.embed(self.source_embedding, source), src_key_padding_mask=padding)
         x = self.embed(self.target_embedding, target)
-        return self.output(
-            self.decoder(x, memory, causal, memory_key_padding_mask=padding, tgt_is_causal=True)
-        )
+        return self.output(self.decoder(x, memory, causal, memory_key_padding_mask=padding, tgt_is_causal=True))
 
 
 def read_tokens(path: Path) -> tuple[list[list[int]], int]:

@@ -19,7 +19,7 @@ import loomlet
 from loomlet import ops
 from loomlet.ops.cpu import attention, launch, logits, products, rows, updates
 from loomlet.training.loop import Trainer
-from loomlet.training.recipe_files import parse_assignments
+from loomlet.training.settings import parse_assignments
 
 
 def ceiling() -> float:
@@ -65,14 +65,27 @@ def main() -> None:
         return result
 
     with tempfile.TemporaryDirectory() as folder, patch.object(Trainer, "step", timed_step):
-        data, settings = [args.data / "train.de.gz", args.data / "train.en.gz"], parse_assignments(args.settings)
-        loomlet.train("translate", data, out=Path(folder, "m"), steps=args.steps, threads=args.threads, settings=settings)
+        data, settings = (
+            [args.data / "train.de.gz", args.data / "train.en.gz"],
+            parse_assignments(args.settings),
+        )
+        loomlet.train(
+            "translate",
+            data,
+            out=Path(folder, "m"),
+            steps=args.steps,
+            threads=args.threads,
+            settings=settings,
+        )
 
     seconds["Python, autograd and batching"] = totals["seconds"] - seconds.total()
     for name, spent in seconds.most_common():
         print(f"{name:<30} {1000 * spent / args.steps:7.2f} ms a step {spent / totals['seconds']:6.1%}")
     rate = totals["operations"] / seconds["multiply"]
-    print(f"{totals['tokens'] / totals['seconds']:,.0f} tokens/s; products at {rate / 1e9:.0f} GFLOP/s, ", end="")
+    print(
+        f"{totals['tokens'] / totals['seconds']:,.0f} tokens/s; products at {rate / 1e9:.0f} GFLOP/s, ",
+        end="",
+    )
     print(f"{rate / totals['ceiling']:.0%} of a ceiling of {totals['ceiling'] / 1e9:.0f}")
 
 

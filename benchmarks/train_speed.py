@@ -106,9 +106,7 @@ def prepare_eole(python: Path, folder: Path, data: Path, config: dict[str, Any],
 
 
 def time_eole(python: Path, folder: Path, threads: int) -> Speed:
-    log = run(
-        python, "-m", "eole.bin.main", "train", "-config", "config.yaml", threads=threads, folder=folder
-    )
+    log = run(python, "-m", "eole.bin.main", "train", "-config", "config.yaml", threads=threads, folder=folder)
     reports = STEP_REPORT.findall(log.stdout + log.stderr)[UNTIMED_STEPS:]
     if not reports:
         sys.exit(f"Found no training steps in eole's log; is it the version in peers.txt?\n{log.stderr}")

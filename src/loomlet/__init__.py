@@ -11,7 +11,13 @@ if TYPE_CHECKING:
     from .api.translator import Translator, load
 
 __all__ = ["LoomletError", "Translator", "evaluate", "load", "resume", "train"]
-_HOMES = {"evaluate": "evaluation", "resume": "training", "train": "training", "Translator": "translator", "load": "translator"}
+_HOMES = {
+    "evaluate": "evaluation",
+    "resume": "training",
+    "train": "training",
+    "Translator": "translator",
+    "load": "translator",
+}
 
 
 def __getattr__(name: str) -> Any:

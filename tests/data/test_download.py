@@ -41,9 +41,7 @@ def test_a_download_is_kept_and_reused(site, cache, tmp_path):
     assert fetch(f"{site}/train.de.gz", SHA256) == path
 
 
-@pytest.mark.parametrize(
-    ("name", "sha256", "cause"), [("gone", SHA256, "404"), ("train.de.gz", "0" * 64, "hash")]
-)
+@pytest.mark.parametrize(("name", "sha256", "cause"), [("gone", SHA256, "404"), ("train.de.gz", "0" * 64, "hash")])
 def test_a_failure_leaves_no_file(site, cache, name, sha256, cause):
     with pytest.raises(LoomletError, match=f"{cause}.*local files"):
         fetch(f"{site}/{name}", sha256)

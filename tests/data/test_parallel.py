@@ -39,9 +39,7 @@ def test_a_header_is_recognised(write, top):
     assert pairs(write(top + "Hi,Hallo\nRun!,Lauf!\n")) == PAIRS
 
 
-@pytest.mark.parametrize(
-    "first", [("No", "No"), ("It is", "Es ist"), ("Yes", ""), ("Text 1" + "0" * 60 + "!", "x")]
-)
+@pytest.mark.parametrize("first", [("No", "No"), ("It is", "Es ist"), ("Yes", ""), ("Text 1" + "0" * 60 + "!", "x")])
 def test_a_first_row_of_data_is_kept(write, first):
     assert pairs(write(",".join(first) + "\nHi,Hallo\nRun!,Lauf!\n")) == [first, *PAIRS]
 

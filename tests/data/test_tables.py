@@ -26,9 +26,7 @@ def write_workbook(path, **sheets):
         return text if isinstance(value, str) else f"<c><v>{value}</v></c>"
 
     entries = "".join(f'<sheet name="{name}" r:id="{name}"/>' for name in sheets)
-    links = "".join(
-        f'<Relationship Id="{n}" Type="a/worksheet" Target="worksheets/{n}.xml"/>' for n in sheets
-    )
+    links = "".join(f'<Relationship Id="{n}" Type="a/worksheet" Target="worksheets/{n}.xml"/>' for n in sheets)
     root = '<Relationship Id="book" Type="a/relationships/officeDocument" Target="xl/workbook.xml"/>'
     with zipfile.ZipFile(path, "w") as book:
         book.writestr("_rels/.rels", f"<Relationships>{root}</Relationships>")
@@ -36,9 +34,7 @@ def write_workbook(path, **sheets):
         book.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
         for name, rows in sheets.items():
             data = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
-            book.writestr(
-                f"xl/worksheets/{name}.xml", f"<worksheet><sheetData>{data}</sheetData></worksheet>"
-            )
+            book.writestr(f"xl/worksheets/{name}.xml", f"<worksheet><sheetData>{data}</sheetData></worksheet>")
 
 
 @pytest.mark.parametrize(("name", "separator"), [("csv", ","), ("csv", ";"), ("tsv", "\t"), ("txt", "\t")])
@@ -46,9 +42,7 @@ def write_workbook(path, **sheets):
 def test_delimited_files_as_spreadsheets_save_them(tmp_path, name, separator, quoting):
     path = tmp_path / f"table.{name}.gz"
     with gzip.open(path, "wt", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file, delimiter=separator, quoting=quoting).writerows(
-            [["Title"], [], NAMES, *ROWS, ["", ""]]
-        )
+        csv.writer(file, delimiter=separator, quoting=quoting).writerows([["Title"], [], NAMES, *ROWS, ["", ""]])
     assert read(path) == (NAMES, ROWS)
 
 

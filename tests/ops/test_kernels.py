@@ -112,7 +112,11 @@ def test_attention(tuned, rng, kind):
     pack, other = (Pack.of([size(rng, 70) for _ in range(count)]) for _ in range(2))
     if kind == "cross":
         inputs = torch.randn(len(pack.positions), width), torch.randn(len(other.positions), 2 * width)
-        assert_twins(tuned, lambda q, kv: ops.attend(working(q), pack, heads, dropout, memory=(working(kv), other)), *inputs)
+        assert_twins(
+            tuned,
+            lambda q, kv: ops.attend(working(q), pack, heads, dropout, memory=(working(kv), other)),
+            *inputs,
+        )
     else:
         x = torch.randn(len(pack.positions), 3 * width)
         assert_twins(tuned, lambda x: ops.attend(working(x), pack, heads, dropout, causal=kind == "causal"), x)
@@ -138,7 +142,10 @@ def test_cached_attention(tuned, rng):
 def test_output_loss(tuned, rng, consistency, monkeypatch):
     monkeypatch.setattr(cpu_logits, "MOST_LOGITS", rng.choice([5000, 1 << 24]))
     rows, width, classes = size(rng, 100), size(rng, 64), 1 + size(rng, 700)
-    labels, options = torch.randint(classes, (rows,)).repeat(2), {"smoothing": rng.choice([0, 0.1]), "scale": 0.5}
+    labels, options = (
+        torch.randint(classes, (rows,)).repeat(2),
+        {"smoothing": rng.choice([0, 0.1]), "scale": 0.5},
+    )
     assert_twins(
         tuned,
         lambda x, w, b: ops.output_loss(working(x), w, b, labels, consistency=consistency, **options),
@@ -151,7 +158,9 @@ def test_smoothing_is_as_pytorch_defines_it(smoothing, loss):
     load_kernels()
     with ops.Engine(path="kernels", products="tiles").running():
         logits = torch.tensor([[2.0, 1, 0, -1]])
-        assert ops.output_loss(logits, torch.eye(4), None, torch.tensor([0]), smoothing=smoothing) == pytest.approx(loss, abs=1e-5)
+        assert ops.output_loss(logits, torch.eye(4), None, torch.tensor([0]), smoothing=smoothing) == pytest.approx(
+            loss, abs=1e-5
+        )
 
 
 def test_likeliest(tuned, rng):

@@ -15,7 +15,7 @@ def is_frame(data: Data) -> bool:
 
 
 def as_paths(data: Data) -> list[Path]:
-    entries = list(data) if isinstance(data, list | tuple) else [data]
+    entries: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if not all(isinstance(entry, str | PathLike) for entry in entries):
         raise LoomletError("Data must be a file's path, a list of paths, or a pandas or Polars DataFrame.")
     return [Path(entry).expanduser() for entry in entries]

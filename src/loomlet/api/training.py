@@ -10,8 +10,8 @@ from loomlet.config.schema import merge
 from loomlet.errors import LoomletError
 from loomlet.messages import log
 from loomlet.training.presets import check_settings
-from loomlet.training.recipe_files import anchored, overlay, read_settings
 from loomlet.training.run_folder import Request, RunFolder
+from loomlet.training.settings import anchored, overlay, read_settings
 
 from .inputs import Data, as_paths, is_frame, write_frame
 
@@ -44,7 +44,10 @@ def train(
     `task` is a task's name, a bundled recipe's name or a recipe file. `settings` takes any recipe key,
     such as `{"model.width": 256}`.
     """
-    started, hardware = time.monotonic(), Hardware.checked({"device": device, "precision": precision, "threads": threads})
+    started, hardware = (
+        time.monotonic(),
+        Hardware.checked({"device": device, "precision": precision, "threads": threads}),
+    )
     options = {"preset": preset, "seed": seed, "source": source, "target": target, "header": header, "sheet": sheet,
                "budget.minutes": minutes, "budget.epochs": epochs, "budget.steps": steps}  # fmt: skip
     start_training(task, data, valid, merge(settings or {}, given(options)), Path(out), hardware, started)
@@ -76,7 +79,13 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def start_training(
-    task: str | Path, data: Data, valid: Data, changes: dict[str, Any], out: Path, hardware: Hardware, started: float
+    task: str | Path,
+    data: Data,
+    valid: Data,
+    changes: dict[str, Any],
+    out: Path,
+    hardware: Hardware,
+    started: float,
 ) -> dict[str, Any]:
     settings, inputs = read_settings(task), given({"data": data, "valid": valid})
     check_settings(settings, str(task))

@@ -80,13 +80,20 @@ def train(
     """Train a model."""
     from loomlet.api.training import given, start_training
     from loomlet.config.schema import merge
-    from loomlet.training.recipe_files import parse_assignments
+    from loomlet.training.settings import parse_assignments
 
     options = {"preset": preset, "seed": seed, "source": source, "target": target, "header": header, "sheet": sheet,
                "budget.minutes": minutes, "budget.epochs": epochs, "budget.steps": steps}  # fmt: skip
-    changes, hardware = merge(parse_assignments(assignments or []), given(options)), _hardware(device, precision, threads)
+    changes, hardware = (
+        merge(parse_assignments(assignments or []), given(options)),
+        _hardware(device, precision, threads),
+    )
     with _resumable(out):
-        show.result(start_training(task, data or None, valid or None, changes, out, hardware, STARTED), show.summary, json)
+        show.result(
+            start_training(task, data or None, valid or None, changes, out, hardware, STARTED),
+            show.summary,
+            json,
+        )
 
 
 @app.command()

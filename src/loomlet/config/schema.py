@@ -44,11 +44,12 @@ class Section(BaseModel):
 def suggest(word: str, known: list[str]) -> str:
     """A sentence naming the closest known word; a dotted key also matches by its last part."""
     section, _, last = word.rpartition(".")
+    last = {"lr": "rate", "learning_rate": "rate", "d_model": "width", "hidden_size": "width"}.get(last, last)
     siblings = {name.rpartition(".")[2]: name for name in known if name.rpartition(".")[0] == section}
     close = (
         [name for name in known if name.endswith(f".{last}")]
         or [siblings[name] for name in get_close_matches(last, siblings, n=1)]
-        or get_close_matches(word, known, n=1, cutoff=0.85 if section else 0.6)
+        or ([] if section else get_close_matches(word, known, n=1))
     )
     return f"Did you mean {' or '.join(close)}?" if close else f"Choose from: {', '.join(siblings.values() or known)}."
 

@@ -3,8 +3,6 @@
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-
-
 from loomlet.errors import LoomletError
 from loomlet.machine import cache_folder
 
@@ -24,9 +22,7 @@ def fetch(url: str, sha256: str) -> Path:
         return Path(pooch.retrieve(url, f"sha256:{sha256}", name, folder, downloader=pooch.HTTPDownloader()))
     except requests.HTTPError as error:
         status = "an error" if error.response is None else error.response.status_code
-        raise LoomletError(
-            f"{url} could not be downloaded: the server answered {status}. {INSTEAD}"
-        ) from None
+        raise LoomletError(f"{url} could not be downloaded: the server answered {status}. {INSTEAD}") from None
     except requests.RequestException:
         raise LoomletError(f"{url} could not be reached. Check the connection. {INSTEAD}") from None
     except ValueError:

@@ -52,8 +52,7 @@ def read_pairs(paths: Sequence[Path], columns: Columns) -> Iterator[tuple[str, s
         yield from ((row[source], row[target]) for row in table.rows)
     else:
         raise LoomletError(
-            f"Parallel text cannot be {len(paths)} files. "
-            "Give two line-aligned files, source first, or one table."
+            f"Parallel text cannot be {len(paths)} files. Give two line-aligned files, source first, or one table."
         )
 
 
@@ -110,9 +109,7 @@ def _open(path: Path, columns: Columns) -> tuple[Table, int, int]:
     if source is None or target is None:
         source, target = _complete(table, source, target)
     if source == target:
-        raise LoomletError(
-            f"--source and --target are the same column of {path}. Pick two: {table.describe()}."
-        )
+        raise LoomletError(f"--source and --target are the same column of {path}. Pick two: {table.describe()}.")
     return table, source, target
 
 
@@ -148,8 +145,7 @@ def _complete(table: Table, source: int | None, target: int | None) -> tuple[int
         )
     if len(free) > needed:
         raise LoomletError(
-            f"{table.path} has more than two columns of text: {table.describe()}. "
-            "Pick two with --source and --target."
+            f"{table.path} has more than two columns of text: {table.describe()}. Pick two with --source and --target."
         )
     if needed == 2 and (re.match(TARGET, names[free[0]]) or re.match(SOURCE, names[free[1]])):
         nested = "." in names[free[0]]  # translation.de and translation.en name no direction

@@ -106,11 +106,7 @@ def _header_index(rows: list[list[str]], header: bool | HeaderTest) -> int | Non
     if header is True:
         return next(index for index, count in enumerate(filled) if count >= min(2, max(filled)))
     for index, count in enumerate(filled[:TITLE_ROWS]):
-        if (
-            count
-            and (count > max(filled[:index], default=0) or not filled[index - 1])
-            and header(rows[index])
-        ):
+        if count and (count > max(filled[:index], default=0) or not filled[index - 1]) and header(rows[index]):
             return index
     return None
 
@@ -177,9 +173,7 @@ def _sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
             book = CalamineWorkbook.from_filelike(stream)
         load = partial(book.get_sheet_by_name, load_merged_cells=False)
         if name is None:
-            shown = [
-                sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
-            ]
+            shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
             found = [title for title in shown if load(title).height] or shown[:1]
         else:
             found = [title for title in book.sheet_names if fold(title) == fold(name)]

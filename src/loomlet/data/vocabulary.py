@@ -39,6 +39,9 @@ class Vocabulary:
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids).strip()
 
+    def starts_word(self, token: int) -> bool:
+        return str(self.tokenizer.id_to_token(token)).startswith(" ")
+
     @cached_property
     def unwritable(self) -> list[int]:
         """The tokens that no output may hold: markers, and the bytes of line breaks and terminal codes."""

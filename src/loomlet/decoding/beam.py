@@ -18,7 +18,9 @@ class Hypothesis:
     finished: bool  # or else cut off at the length cap
 
 
-def beam_search(stepper: Stepper, sources: Ragged, caps: Ids, start: int, end: int, config: DecodingConfig) -> list[Hypothesis]:
+def beam_search(
+    stepper: Stepper, sources: Ragged, caps: Ids, start: int, end: int, config: DecodingConfig
+) -> list[Hypothesis]:
     """The best output for each source, of at most `caps` tokens."""
 
     def penalty(length: Ids | int) -> np.ndarray:

@@ -42,7 +42,7 @@ class Slots:
         if len(self.free) < count:  # collect the slots that no row owns any more, and grow if they are few
             owned = self.table[np.arange(self.table.shape[1]) < self.lengths[:, None]]
             owners = np.bincount(owned, minlength=self.capacity)
-            self.capacity = max(self.capacity, 2 * (np.count_nonzero(owners) + 2 * count), 256)
+            self.capacity = max(self.capacity, 2 * (int(np.count_nonzero(owners)) + 2 * count), 256)
             self.free = np.flatnonzero(np.pad(owners, (0, self.capacity - len(owners))) == 0)
         taken, self.free = self.free[:count], self.free[count:]
         return taken

@@ -34,7 +34,13 @@ def drop(x: Tensor, dropout: float) -> Tensor:
 
 
 def add_norm(
-    stream: Tensor | None, branch: Tensor, gain: Tensor, bias: Tensor, eps: float, dropout: float, norm_first: bool
+    stream: Tensor | None,
+    branch: Tensor,
+    gain: Tensor,
+    bias: Tensor,
+    eps: float,
+    dropout: float,
+    norm_first: bool,
 ) -> tuple[Tensor, Tensor]:
     """The residual step, with s = stream + Drop(branch). Gives the new stream and the next sublayer's input.
 
@@ -55,7 +61,13 @@ def feed_forward(
 
 
 def attend(
-    x: Tensor, pack: Pack, heads: int, dropout: float, *, causal: bool = False, memory: tuple[Tensor, Pack] | None = None
+    x: Tensor,
+    pack: Pack,
+    heads: int,
+    dropout: float,
+    *,
+    causal: bool = False,
+    memory: tuple[Tensor, Pack] | None = None,
 ) -> Tensor:
     """Multi-head attention within each sequence, giving [T, D].
 
@@ -85,7 +97,15 @@ def likeliest(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return _path().likeliest(logits, count)
 
 
-def adam(weight: Tensor, average: Tensor, gradient: Tensor, first: Tensor, second: Tensor, rule: AdamRule, move: Move) -> None:
+def adam(
+    weight: Tensor,
+    average: Tensor,
+    gradient: Tensor,
+    first: Tensor,
+    second: Tensor,
+    rule: AdamRule,
+    move: Move,
+) -> None:
     """One step of Adam, AdamW or Adamax, in place."""
     _path().adam(weight, average, gradient, first, second, rule, move)
 

@@ -45,6 +45,7 @@ def _after_fork() -> None:
     """OpenMP's threads do not survive a fork, and waiting for them would hang: a child uses one."""
     global _forked
     _forked = True
+    torch.set_num_threads(1)
 
 
 if hasattr(os, "register_at_fork"):

@@ -44,7 +44,10 @@ def choose(hardware: Hardware) -> Choice:
     path, products = _path(device[0]), _products(device[0], precision[0])
     dtype = torch.bfloat16 if precision[0] == "bf16" else torch.float32
     engine = Engine(device=device[0], dtype=dtype, threads=threads[0], path=path[0], products=products[0])
-    return Choice(engine, {"device": device, "path": path, "precision": precision, "products": products, "threads": threads})
+    return Choice(
+        engine,
+        {"device": device, "path": path, "precision": precision, "products": products, "threads": threads},
+    )
 
 
 def _device(hardware: Hardware) -> tuple[str, str]:

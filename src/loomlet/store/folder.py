@@ -19,7 +19,12 @@ from loomlet.files import replacing, write_text
 from loomlet.models.translator import EncoderDecoder
 
 FORMAT_VERSION = 1
-WEIGHTS, CONFIG, TOKENIZER, SOURCE_TOKENIZER = "model.safetensors", "config.json", "tokenizer.json", "source_tokenizer.json"
+WEIGHTS, CONFIG, TOKENIZER, SOURCE_TOKENIZER = (
+    "model.safetensors",
+    "config.json",
+    "tokenizer.json",
+    "source_tokenizer.json",
+)
 
 
 class FolderConfig(Section):
@@ -70,7 +75,9 @@ class Bundle:
             check_version(settings, folder / CONFIG)
             config = FolderConfig.checked(settings, str(folder / CONFIG))
             target = _vocabulary(folder / TOKENIZER)
-            bundle = cls.blank(config, target if config.joint_vocabulary else _vocabulary(folder / SOURCE_TOKENIZER), target)
+            bundle = cls.blank(
+                config, target if config.joint_vocabulary else _vocabulary(folder / SOURCE_TOKENIZER), target
+            )
             bundle.network.load_state_dict(load_file(folder / WEIGHTS))
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise LoomletError(f"The model in {folder} is damaged or incomplete; copy it again. {error}") from error

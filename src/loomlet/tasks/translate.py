@@ -68,7 +68,8 @@ class TranslationTask:
     def __init__(self, bundle: Bundle, recipe: Recipe, train: Corpus, valid: Corpus, folder: Path) -> None:
         self.bundle, self.recipe, self.valid_pairs = bundle, recipe, list(valid)
         self.train, self.valid = (
-            TokenCache(pairs, bundle.source, bundle.target, recipe.longest, folder) for pairs in (train, self.valid_pairs)
+            TokenCache(pairs, bundle.source, bundle.target, recipe.longest, folder)
+            for pairs in (train, self.valid_pairs)
         )
         for name, cache in ("training", self.train), ("validation", self.valid):
             if not cache.count:
@@ -76,7 +77,9 @@ class TranslationTask:
                     f"Every {name} pair is longer than {recipe.longest} tokens. Put one sentence on each line, "
                     "or raise batch.max_length and model.max_positions."
                 )
-        self.batcher = Batcher(self.train.count, lambda pairs: self.train.lengths(pairs, TARGET) + 1, recipe.batch, recipe.seed)
+        self.batcher = Batcher(
+            self.train.count, lambda pairs: self.train.lengths(pairs, TARGET) + 1, recipe.batch, recipe.seed
+        )
         self.validation_tokens = self.valid.target_tokens
 
     def batch(self, examples: Ids, progress: float, rng: np.random.Generator) -> PairBatch:

@@ -37,7 +37,7 @@ def _parts(ids: list[int], longest: int, vocabulary: Vocabulary) -> Iterator[lis
     while start < len(ids):
         end = start + longest
         if end < len(ids):
-            end = next((i for i in range(end, start, -1) if vocabulary.tokenizer.id_to_token(ids[i])[0] == " "), end)
+            end = next((i for i in range(end, start, -1) if vocabulary.starts_word(ids[i])), end)
         yield ids[start:end]
         start = end
 
@@ -45,7 +45,7 @@ def _parts(ids: list[int], longest: int, vocabulary: Vocabulary) -> Iterator[lis
 def _search(bundle: Bundle, sources: list[list[int]], config: DecodingConfig) -> list[Hypothesis]:
     """Search in batches of like length, since those finish together."""
     stepper = Stepper(bundle.network, [ban(bundle.target.unwritable), ban_first(EOS)])
-    waiting, found = sorted(range(len(sources)), key=lambda i: -len(sources[i])), {}
+    waiting, found = sorted(range(len(sources)), key=lambda i: -len(sources[i])), dict[int, Hypothesis]()
     while waiting:
         size = max(1, min(BATCH_ROWS, BATCH_TOKENS // len(sources[waiting[0]])) // config.beam)
         chosen, waiting = waiting[:size], waiting[size:]

@@ -36,5 +36,5 @@ def extremes(pairs: Sequence[Pair], outputs: Sequence[str], count: int) -> Score
     for (source, target), output in zip(pairs, outputs, strict=True):
         score = metric.sentence_score(output, [target]).score
         cases.append({"input": source, "reference": target, "output": output, "chrf": score})
-    cases.sort(key=lambda case: case["chrf"])  # type: ignore[arg-type, return-value]
+    cases.sort(key=lambda case: case["chrf"])
     return {"best": cases[::-1][:count], "worst": cases[:count]}

@@ -17,10 +17,11 @@ from loomlet.progress import progress
 from loomlet.tasks import Scores, Task
 
 from . import peers
-from .interrupts import deferred_interrupts
 from .optimizer import Optimizer
 from .schedule import learning_rate
 from .state import State
+
+Record = Callable[[dict[str, Any]], None]  # takes a line's measures for the run's history
 
 MOST_BAD_STEPS = 10  # in a row, with a loss or gradient that is not finite
 LOG_POINTS, VALIDATIONS = 200, 20  # in a run, at most
@@ -29,20 +30,26 @@ LOG_POINTS, VALIDATIONS = 200, 20  # in a run, at most
 class Trainer:
     def __init__(self, network: nn.Module, tasks: dict[str, Task], state: State, deadline: float = math.inf) -> None:
         """`network` holds every task's parameters. All must be over by `deadline`, on `time.monotonic()`."""
-        self.network, self.tasks, self.state, self.recipe, self.deadline = network, tasks, state, state.recipe, deadline
+        self.network, self.tasks, self.state, self.recipe, self.deadline = (
+            network,
+            tasks,
+            state,
+            state.recipe,
+            deadline,
+        )
         self.optimizer = Optimizer(network, self.recipe.optimizer)
         self.optimizer.updates = state.updates = self.optimizer.updates | state.updates
         state.cursors = dict.fromkeys(tasks, Cursor()) | state.cursors
         self.best: dict[str, Tensor] = {}
         self.bad_steps = 0
 
-    def run(self, checkpoint: Callable[[], None], record: Callable[[dict[str, Any]], None]) -> None:
+    def run(self, checkpoint: Callable[[], None], record: Record, interrupted: Callable[[], bool]) -> None:
         """Train until the budget is spent or validation stops improving."""
         state, every = self.state, self.recipe.checkpoint
         first_progress = done = self.progress()
         started = saved_at = last = time.monotonic()
         losses: list[float] = []
-        with progress("Training") as show, deferred_interrupts() as interrupted:
+        with progress("Training") as show:
             while done < 1 and state.stale < (self.recipe.validation.patience or math.inf):
                 loss, rate = self.step(done)
                 state.loop_seconds += time.monotonic() - last
@@ -119,7 +126,7 @@ class Trainer:
         if not state.tokens:
             return 0.0
         # Keep time for the ending. Beam search costs about twice as much a token as training does.
-        scoring = 2.5 * sum(task.validation_tokens for task in self.tasks.values()) / state.tokens_per_second
+        scoring = 3.5 * sum(task.validation_tokens for task in self.tasks.values()) / state.tokens_per_second
         ending = min(scoring, 0.05 * 60 * (budget.minutes or 0)) + scoring / 8
         left = self.deadline - time.monotonic() - ending - state.step_seconds / state.step
         return peers.agree(state.loop_seconds / (state.loop_seconds + max(left, 0.0)))
@@ -146,7 +153,7 @@ class Trainer:
             self.best = {name: weight.clone() for name, weight in self.optimizer.average.items()}
         return loss
 
-    def conclude(self, record: Callable[[dict[str, Any]], None]) -> dict[str, Scores]:
+    def conclude(self, record: Record) -> dict[str, Scores]:
         """Settle on the best model, and score it.
 
         Late in a run the loss often rises while the task's own score still improves, so the last weights
@@ -164,9 +171,14 @@ class Trainer:
         self.best = {name: weight.clone() for name, weight in self.optimizer.average.items()}
         return last
 
-    def scores(self, weights: dict[str, Tensor], deadline: float, like: dict[str, Scores] | None = None) -> dict[str, Scores]:
+    def scores(
+        self, weights: dict[str, Tensor], deadline: float, like: dict[str, Scores] | None = None
+    ) -> dict[str, Scores]:
         with self.optimizer.using(weights):
-            return {name: task.scores(deadline, like and like[name]["examples"]) for name, task in self.tasks.items()}
+            return {
+                name: task.scores(deadline, like[name]["examples"] if like else None)
+                for name, task in self.tasks.items()
+            }
 
     def divergence(self) -> LoomletError:
         return LoomletError(

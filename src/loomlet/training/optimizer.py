@@ -20,7 +20,9 @@ class Optimizer:
         for prefix in config.freeze:
             if not any(name.startswith(prefix) for name in everything):
                 parts = sorted({".".join(name.split(".")[:2]) for name in everything})
-                raise LoomletError(f"optimizer.freeze: no parameter starts with {prefix!r}. There are: {', '.join(parts)}.")
+                raise LoomletError(
+                    f"optimizer.freeze: no parameter starts with {prefix!r}. There are: {', '.join(parts)}."
+                )
         for name, weight in everything.items():
             weight.requires_grad_(weight.requires_grad and not name.startswith(config.freeze))
         self.weights = {name: weight for name, weight in everything.items() if weight.requires_grad}
@@ -73,7 +75,7 @@ class Optimizer:
         config, count, (beta1, beta2) = self.config, self.updates[name], self.config.betas
         penalty = config.weight_decay if gradient.dim() > 1 and config.name in ("adam", "adamax") else 0.0
         rule = ops.AdamRule(scale, penalty, beta1, beta2, config.eps, config.name == "adamax", 1 / (1 - beta2**count))
-        move = self._move(name, rate, float(__import__("os").environ.get("XADAM", 1)) / (1 - beta1**count))
+        move = self._move(name, rate, 1 / (1 - beta1**count))
         ops.adam(self.weights[name], self.average[name], gradient, self.first[name], self.second[name], rule, move)
 
     def _muon(self, gradients: dict[str, Tensor], shape: tuple[int, int], scale: float, rate: float) -> None:

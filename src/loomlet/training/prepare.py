@@ -1,10 +1,9 @@
-"""From a request to a model that is ready to train: data, recipe, vocabularies and first weights."""
+"""From a request to a model that is ready to train: data, vocabularies and first weights."""
 
 from itertools import islice
 from pathlib import Path
 
 from loomlet.config.recipe import Download, Recipe
-from loomlet.config.schema import Settings
 from loomlet.data.corpus import Corpus
 from loomlet.data.download import fetch
 from loomlet.data.parallel import Columns, read_pairs, recall_columns, settle_columns
@@ -13,9 +12,6 @@ from loomlet.errors import LoomletError
 from loomlet.messages import log
 from loomlet.models.translator import initialise
 from loomlet.store.folder import Bundle, FolderConfig
-
-from .auto import auto_recipe
-from .presets import PRESETS, apply_preset
 
 VOCABULARY_SAMPLE = 12_000_000  # bytes of text to learn subwords from
 
@@ -38,11 +34,6 @@ def open_corpora(recipe: Recipe, data: list[Path], valid: list[Path]) -> tuple[C
         return *train.split(recipe.seed), columns
     recalled = recall_columns(valid[0], columns) if len(valid) == 1 else asked
     return train, survey(valid, asked if recalled == Columns() else recalled), columns
-
-
-def resolve(settings: Settings, corpus: Corpus, speed: float) -> Recipe:
-    preset = PRESETS.get(settings.get("preset", "auto"))
-    return apply_preset(preset, settings) if preset else auto_recipe(settings, corpus, speed)
 
 
 def new_bundle(recipe: Recipe, corpus: Corpus, columns: Columns) -> Bundle:

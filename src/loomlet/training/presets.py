@@ -2,8 +2,10 @@
 
 from loomlet.config.recipe import Recipe
 from loomlet.config.schema import Settings, merge
+from loomlet.data.corpus import Corpus
 
-from .recipe_files import overlay
+from .auto import auto_recipe
+from .settings import apply_preset
 
 _BASE = {  # the schema's defaults are the paper's model, optimizer and schedule
     "tokenizer.vocab_size": 37000,
@@ -33,17 +35,12 @@ PRESETS: dict[str, Settings] = {
 }  # fmt: skip
 
 
-def apply_preset(preset: Settings, settings: Settings, origin: str = "") -> Recipe:
-    """The user's settings over the preset's. Unless either names a rate, it is the paper's for that width."""
-    merged = overlay(preset, settings)
-    recipe = Recipe.checked(merged, origin)
-    if "rate" in merged.get("optimizer", {}):
-        return recipe
-    peak = (recipe.model.width * max(recipe.schedule.warmup, 100)) ** -0.5
-    return Recipe.checked(merge(merged, {"optimizer.rate": peak}))
+def resolve(settings: Settings, corpus: Corpus, speed: float, origin: str = "") -> Recipe:
+    """The whole recipe for this corpus, on a machine of this speed."""
+    preset = PRESETS.get(str(settings.get("preset")))
+    return apply_preset(preset, settings, origin) if preset else auto_recipe(settings, corpus, speed, origin)
 
 
 def check_settings(settings: Settings, origin: str = "") -> Recipe:
-    """Find mistakes before any slow work. The recipe given back lacks what `auto` will choose."""
-    auto = {"model.heads": 1, "model.width": 720_720}  # stand-ins that fit any width and up to 16 heads
-    return apply_preset(PRESETS.get(str(settings.get("preset")), auto), settings, origin)
+    """Find mistakes before any slow work, by resolving the settings for an imagined corpus."""
+    return resolve(settings, Corpus(list, 10_000, 0, 10**6, 10**6), 1e11, origin)

@@ -18,12 +18,13 @@ from loomlet.store.folder import Bundle
 from loomlet.tasks.translate import TranslationTask
 
 from . import report
-from .auto import estimated_seconds
+from .auto import workload
+from .interrupts import deferred_interrupts
 from .loop import Trainer
-from .prepare import local_files, new_bundle, open_corpora, resolve
-from .presets import check_settings
-from .recipe_files import to_yaml
+from .prepare import local_files, new_bundle, open_corpora
+from .presets import check_settings, resolve
 from .run_folder import Request, RunFolder, fingerprint
+from .settings import to_yaml
 from .state import State, load_checkpoint, save_checkpoint
 
 
@@ -70,12 +71,16 @@ class Run:
         path, state = self.folder.path, self.state
         write_text(path / "recipe.yaml", to_yaml(state.recipe))
         write_text(path / "metrics.jsonl", "".join(json.dumps(line) + "\n" for line in state.history))
-        try:
-            with self.engine.running():
-                self.trainer.run(self._save, self._record)
-                valid = self.trainer.conclude(self._record)[state.recipe.task]
-        finally:
-            arena.release()
+        with self.engine.running(), deferred_interrupts() as interrupted:
+            try:
+                self.trainer.run(self._save, self._record, interrupted)
+                return self._finish()
+            finally:
+                arena.release()
+
+    def _finish(self) -> dict[str, Any]:
+        path, state = self.folder.path, self.state
+        valid = self.trainer.conclude(self._record)[state.recipe.task]
         report.draw_curves(path / "curves.png", state.history)
         report.write_card(path / "README.md", state, self.parameters, self.task.train.count, valid)
         state.summary = {
@@ -96,12 +101,21 @@ class Run:
 
     def _record(self, measures: dict[str, Any]) -> None:
         state = self.state
-        line = {"step": state.step, "epoch": round(self.trainer.epochs, 3), "seconds": round(state.loop_seconds, 2)}
+        line = {
+            "step": state.step,
+            "epoch": round(self.trainer.epochs, 3),
+            "seconds": round(state.loop_seconds, 2),
+        }
         state.history.append(line | {key: float(value) for key, value in measures.items()})
         with (self.folder.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
             file.write(json.dumps(state.history[-1]) + "\n")
         if "valid_loss" in measures:
-            log.info("Step %s, epoch %.1f: validation loss %.3f", f"{state.step:,}", line["epoch"], measures["valid_loss"])
+            log.info(
+                "Step %s, epoch %.1f: validation loss %.3f",
+                f"{state.step:,}",
+                line["epoch"],
+                measures["valid_loss"],
+            )
 
     @contextmanager
     def _off_the_clock(self) -> Iterator[None]:
@@ -114,7 +128,9 @@ class Run:
         fingerprints = [fingerprint(path) for path in paths]
         for path, now, then in zip(paths, fingerprints, request.fingerprints, strict=False):
             if now != then:
-                raise LoomletError(f"{path} has changed since this run began. Put it back, or train anew in another folder.")
+                raise LoomletError(
+                    f"{path} has changed since this run began. Put it back, or train anew in another folder."
+                )
         self.folder.record(request.model_copy(update={"fingerprints": fingerprints}))
 
     def _introduce(self, empty: int, speed: float) -> None:
@@ -129,7 +145,7 @@ class Run:
                  recipe.preset, model.layers, model.decoder_layers, model.width, f"{len(self.bundle.target):,}",
                  self.parameters / 1e6)  # fmt: skip
         ((unit, amount),) = recipe.budget.model_dump(exclude_none=True).items()
-        seconds = estimated_seconds(recipe, len(self.bundle.target), train.count, train.target_tokens, speed)
+        _, seconds = workload(recipe, len(self.bundle.target), train.count, train.target_tokens, speed)
         log.info("Budget: %s %s%s, on %s (%s, %d threads).%s", f"{amount:,g}", unit if amount != 1 else unit[:-1],
                  "" if unit == "minutes" else f", about {duration(seconds)}", engine.device,
                  str(engine.dtype).removeprefix("torch."), engine.threads,

@@ -68,7 +68,9 @@ class RunFolder:
         ours = self.inner, self.inner / "lock"
         if any(path not in ours and not path.match("checkpoint/.*.draft") for path in self.path.rglob("*")):
             advice = f", or go on with `loomlet resume {self.path}`" if self.request.exists() else ""
-            raise LoomletError(f"{self.path} is not empty, and training never overwrites. Give --out another folder{advice}.")
+            raise LoomletError(
+                f"{self.path} is not empty, and training never overwrites. Give --out another folder{advice}."
+            )
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -82,6 +84,8 @@ class RunFolder:
 
 def fingerprint(path: Path) -> str:
     if path.exists() and not path.is_file() and not path.is_dir():
-        raise LoomletError(f"{path} is a pipe or a device, and training reads its data more than once. Save it to a file.")
+        raise LoomletError(
+            f"{path} is a pipe or a device, and training reads its data more than once. Save it to a file."
+        )
     with open_file(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]

@@ -49,7 +49,11 @@ class State(BaseModel):
 def save_checkpoint(path: Path, state: State, tensors: dict[str, Tensor]) -> None:
     with replacing(path) as draft:
         try:
-            save_file({name: x.detach().cpu() for name, x in tensors.items()}, draft, {"state": state.model_dump_json()})
+            save_file(
+                {name: x.detach().cpu() for name, x in tensors.items()},
+                draft,
+                {"state": state.model_dump_json()},
+            )
         except SafetensorError as error:
             raise LoomletError(f"{path} could not be written; any earlier checkpoint is intact. {error}") from error
 

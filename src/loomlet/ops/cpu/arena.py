@@ -25,8 +25,8 @@ class _Lease(np.ndarray):
 
 
 def _cut(size: int) -> np.ndarray:
-    slab = getattr(_uncut, "slab", ())
-    if len(slab) < size:
+    slab = getattr(_uncut, "slab", None)
+    if slab is None or len(slab) < size:
         slab = np.empty(max(size, SLAB) + 64, dtype=np.uint8)
         slab = slab[-slab.ctypes.data % 64 :]
     _uncut.slab = slab[size:]
@@ -51,4 +51,4 @@ def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
 def release() -> None:
     """Give the memory back to the system; what is still on loan follows when it returns."""
     _free.clear()
-    _uncut.slab = ()
+    _uncut.slab = None

@@ -6,7 +6,6 @@ the kernels' source and the processor, so a warm start does not import Numba.
 
 import ctypes
 import hashlib
-
 import struct
 import threading
 import zipfile
@@ -22,7 +21,6 @@ from llvmlite import binding
 from loomlet.files import replacing
 from loomlet.machine import cache_folder, processor
 from loomlet.messages import log
-
 
 _loading = threading.Lock()
 _kernels: dict[str, tuple[int, str, struct.Struct]] = {}  # address, signature, packer

@@ -1,4 +1,4 @@
-"""Recipes as YAML: the user's, the bundled ones, and the resolved one beside a model."""
+"""Where a recipe's settings come from (YAML files, `--set`, presets), and how they combine."""
 
 import io
 from pathlib import Path
@@ -29,7 +29,9 @@ def read_settings(name: str | Path) -> Settings:
         return {"task": name}
     path = BUNDLED.get(str(name), Path(name))
     if path.suffix.lower() not in (".yaml", ".yml"):
-        raise LoomletError(f"{name} is not a task, a bundled recipe or a .yaml file. {suggest(str(name), [*TASKS, *BUNDLED])}")
+        raise LoomletError(
+            f"{name} is not a task, a bundled recipe or a .yaml file. {suggest(str(name), [*TASKS, *BUNDLED])}"
+        )
     settings = _parse(read_text(path), str(path))
     if not isinstance(settings, dict):
         raise LoomletError(f"{path} must hold `key: value` lines, starting with one such as `task: translate`.")
@@ -48,6 +50,16 @@ def overlay(below: Settings, above: Settings) -> Settings:
     if isinstance(above.get("batch"), dict) and "tokens" in above["batch"]:
         below = merge(below, {"batch.examples": None})
     return merge(below, above)
+
+
+def apply_preset(preset: Settings, settings: Settings, origin: str = "") -> Recipe:
+    """The user's settings over the preset's. Unless either names a rate, it is the paper's for that width."""
+    merged = overlay(preset, settings)
+    recipe = Recipe.checked(merged, origin)
+    if "rate" in merged.get("optimizer", {}):
+        return recipe
+    peak = (recipe.model.width * max(recipe.schedule.warmup, 100)) ** -0.5
+    return Recipe.checked(merge(merged, {"optimizer.rate": peak}))
 
 
 def anchored(settings: Settings, folder: Path) -> Settings:

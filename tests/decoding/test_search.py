@@ -1,0 +1,75 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+
+from loomlet.config.recipe import DecodingConfig
+from loomlet.decoding.beam import beam_search
+from loomlet.decoding.stepper import Stepper, ban, ban_first
+from loomlet.models.block import Packed
+from loomlet.packing import Ragged
+
+START, END = 2, 3
+
+
+@torch.no_grad()
+def next_logits(network, source, prefix):
+    """Recomputed from the start, with no cache."""
+    ids, pack = Ragged.of([prefix]).on("cpu")
+    return network.logits(network.decode(ids, Packed(pack, network.encode(*Ragged.of([source]).on("cpu")))))[-1]
+
+
+def test_cached_equals_recomputed_as_rows_join_branch_and_leave(either_path, random_network):
+    network, rng = random_network(), random.Random(0)
+    stepper, rows = Stepper(network), []
+    for _ in range(40):
+        if not rows or rng.random() < 0.5:
+            sources = [rng.choices(range(23), k=rng.randint(1, 60)) for _ in range(rng.randint(1, 3))]
+            stepper.join(Ragged.of(sources))
+            rows += [(source, []) for source in sources]
+        rows = [(source, [*prefix, rng.randrange(23)]) for source, prefix in rows]
+        logits = stepper.step(np.array([prefix[-1] for _, prefix in rows]))
+        torch.testing.assert_close(
+            logits, torch.stack([next_logits(network, *row) for row in rows]), atol=1e-4, rtol=1e-4
+        )
+        kept = rng.choices(range(len(rows)), k=rng.randint(1, 6))
+        stepper.select(np.array(kept))
+        rows = [rows[i] for i in kept]
+    assert stepper.cache.memory.capacity < 1500  # the slots of rows that left were used again
+
+
+def textbook_beam(network, source, cap, beam, alpha):
+    live, finished = [(0.0, [START])], []
+    for length in range(1, cap + 1):
+        extensions = [
+            (score + gain, [*tokens, token])
+            for score, tokens in live
+            for token, gain in enumerate(next_logits(network, source, tokens).log_softmax(0).tolist())
+        ]
+        best = sorted(extensions, reverse=True)[: 2 * beam if beam > 1 else 1]
+        finished += [(score / ((5 + length) / 6) ** alpha, tokens[1:-1]) for score, tokens in best if tokens[-1] == END]
+        live = [(score, tokens) for score, tokens in best if tokens[-1] != END][:beam]
+    return max(finished)[1] if finished else live[0][1][1:]
+
+
+@pytest.mark.parametrize(("beam", "alpha"), [(1, 0.6), (2, 2.0), (4, 0.6), (12, 1.5)])
+def test_batched_search_equals_the_textbook_one(either_path, random_network, beam, alpha):
+    network, rng = random_network(vocab_size=9, tie_embeddings=False, seed=beam), random.Random(beam)
+    sources = [rng.choices(range(9), k=rng.randint(1, 6)) for _ in range(5)]
+    caps, config = np.array([6, 1, 4, 7, 5]), DecodingConfig(beam=beam, length_penalty=alpha)
+    found = beam_search(Stepper(network), Ragged.of(sources), caps, START, END, config)
+    expected = [textbook_beam(network, source, cap, beam, alpha) for source, cap in zip(sources, caps, strict=True)]
+    assert [hypothesis.tokens for hypothesis in found] == expected
+
+
+def test_constraints_and_the_length_cap(either_path, random_network):
+    def search(*constraints):
+        stepper = Stepper(random_network(), constraints)
+        return beam_search(stepper, Ragged.of([[4, 5]]), np.array([5]), START, END, DecodingConfig())[0]
+
+    endless = search(ban([token for token in range(23) if token != 7]))
+    assert (endless.tokens, endless.finished) == ([7] * 5, False)
+    ending = search(ban([token for token in range(23) if token not in (7, END)]), ban_first(END))
+    assert ending.finished
+    assert set(ending.tokens) == {7}

@@ -1,0 +1,68 @@
+"""The arena, the kernel cache, and the choice of engine."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from loomlet import machine
+from loomlet.config.recipe import Hardware
+from loomlet.errors import LoomletError
+from loomlet.ops.cpu import arena
+from loomlet.runtime.choice import choose
+
+
+def test_a_buffer_is_lent_again_only_when_nothing_refers_to_it():
+    weight, x = torch.ones(700, requires_grad=True), arena.empty(700).fill_(3)
+    address, loss = x.data_ptr(), (x[:] * weight).sum()
+    del x  # autograd still holds it
+    other = arena.empty(700).fill_(5)
+    loss.backward()
+    assert other.data_ptr() != address
+    assert weight.grad.unique().tolist() == [3]
+    assert arena.empty(700).data_ptr() == address
+
+
+def python(code, **environment):
+    result = subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def test_a_warm_start_needs_no_numba_and_one_openmp():
+    choose(Hardware(device="cpu")).ready()
+    code = """
+import sys, pathlib
+from loomlet.runtime.choice import *
+choose(Hardware(device="cpu")).ready()
+maps = pathlib.Path("/proc/self/maps")
+words = maps.read_text().split() if maps.exists() else ["libgomp"]
+print("numba" in sys.modules, len({word for word in words if "libgomp" in word}))"""
+    assert python(code) == "False 1"
+
+
+@pytest.mark.skipif(not machine.processor().avx2, reason="needs x86")
+@pytest.mark.parametrize(
+    "limit",
+    [{"ONEDNN_MAX_CPU_ISA": "AVX2"}, {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+f16c"}],
+)
+def test_limits_on_the_instruction_set_are_honoured(limit):
+    code = "import sys; sys.argv[1:] = 'info', '--json', '--device', 'cpu'; import loomlet.__main__"
+    facts = json.loads(python(code, **limit))
+    assert (facts["processor"], facts["precision"], facts["path"]) == ("haswell, AVX2", "fp32", "kernels")
+
+
+def test_threads_follow_the_quota(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda count: 1)
+    assert machine.default_threads() == (1, "the CPU quota or affinity of this process")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_a_missing_device_is_an_error():
+    with pytest.raises(LoomletError, match="no cuda device"):
+        choose(Hardware(device="cuda"))
