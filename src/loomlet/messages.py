@@ -23,5 +23,5 @@ class _Handler(logging.Handler):
 
 log = logging.getLogger("loomlet")
 log.addHandler(_Handler())
-log.setLevel(logging.INFO)
+log.setLevel(log.level or logging.INFO)
 log.propagate = False

@@ -17,7 +17,7 @@ from loomlet.training.run_folder import RunFolder
 
 @pytest.fixture
 def settings(tiny):
-    noise = {"subword_dropout": 0.1, "token_dropout": 0.1, "reverse": 0.5}
+    noise = {"subword_dropout": 0.1, "reverse": 0.5}
     extras = {"loss.consistency": 0.5, "validation.every_steps": 7, "checkpoint.every_steps": 20}
     return tiny | extras | {f"augment.{key}": value for key, value in noise.items()}
 

@@ -61,7 +61,6 @@ class LossConfig(Section):
 
 class AugmentConfig(Section):
     subword_dropout: Share = 0.0  # the chance that a piece is split into the two that it was merged from
-    token_dropout: Share = 0.0  # the chance that an input token is hidden
     reverse: Share = 0.0  # for this first share of the budget, half the pairs go from target to source
 
 

@@ -4,8 +4,6 @@ import numpy as np
 
 from loomlet.packing import Ids, Ragged
 
-from .vocabulary import UNK
-
 
 def split_pieces(text: Ragged, halves: Ids, chance: float, longest: int, rng: np.random.Generator) -> Ragged:
     """Undo the last merge of some pieces: BPE-dropout (Provilkov et al. 2020) with no need to tokenise again."""
@@ -14,7 +12,3 @@ def split_pieces(text: Ragged, halves: Ids, chance: float, longest: int, rng: np
     ids = np.repeat(text.ids, 1 + split)
     ids[np.repeat(split, 1 + split)] = halves[text.ids[split]].ravel()
     return Ragged(ids, np.add.reduceat(1 + split, text.lengths.cumsum() - text.lengths))
-
-
-def hide_tokens(text: Ragged, chance: float, rng: np.random.Generator) -> Ragged:
-    return Ragged(np.where(rng.random(len(text.ids)) < chance, UNK, text.ids), text.lengths)

@@ -29,16 +29,21 @@ class Engine:
         """Put this engine in force for the calling thread. A backward pass belongs inside too."""
         active = replace(self, threads=1) if _forked else self
         token, threads = _current.set(active), torch.get_num_threads()
-        torch.set_num_threads(active.threads)
+        _set_threads(active.threads)
         try:
             yield
         finally:
-            torch.set_num_threads(threads)
+            _set_threads(threads)
             _current.reset(token)
 
 
 _current = ContextVar("engine", default=Engine())  # noqa: B039 (an Engine is frozen)
 engine = _current.get
+
+
+def _set_threads(count: int) -> None:
+    if count != torch.get_num_threads():  # setting it empties oneDNN's caches
+        torch.set_num_threads(count)
 
 
 def _after_fork() -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from loomlet import ops
 from loomlet.config.recipe import LossConfig, Recipe
-from loomlet.data.augment import hide_tokens, split_pieces
+from loomlet.data.augment import split_pieces
 from loomlet.data.batching import Batcher
 from loomlet.data.corpus import Corpus
 from loomlet.data.token_cache import SOURCE, TARGET, TokenCache
@@ -90,8 +90,7 @@ class TranslationTask:
         if augment.subword_dropout:
             source = split_pieces(source, self.bundle.source.halves, augment.subword_dropout, longest, rng)
             target = split_pieces(target, self.bundle.target.halves, augment.subword_dropout, longest, rng)
-        source, inputs = (hide_tokens(side, augment.token_dropout, rng) for side in (source, target))
-        return PairBatch(source, inputs.prepend(np.where(reverse, REVERSE_START, SOS)), target.append(EOS))
+        return PairBatch(source, target.prepend(np.where(reverse, REVERSE_START, SOS)), target.append(EOS))
 
     def loss(self, batch: PairBatch, scale: float) -> Tensor:
         return pair_loss(self.bundle.network, batch, self.recipe.loss, scale)

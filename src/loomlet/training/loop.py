@@ -125,9 +125,10 @@ class Trainer:
             return min(1.0, state.step / budget.steps if budget.steps else self.epochs / (budget.epochs or 1))
         if not state.tokens:
             return 0.0
-        # Keep time for the ending. Beam search costs about twice as much a token as training does.
-        scoring = 3.5 * sum(task.validation_tokens for task in self.tasks.values()) / state.tokens_per_second
-        ending = min(scoring, 0.05 * 60 * (budget.minutes or 0)) + scoring / 8
+        # Keep time for the ending. A beam search costs several times as much a token as training does,
+        # and there may be two.
+        scoring = 8 * sum(task.validation_tokens for task in self.tasks.values()) / state.tokens_per_second
+        ending = min(scoring, 0.035 * 60 * (budget.minutes or 0)) + scoring / 12
         left = self.deadline - time.monotonic() - ending - state.step_seconds / state.step
         return peers.agree(state.loop_seconds / (state.loop_seconds + max(left, 0.0)))
 

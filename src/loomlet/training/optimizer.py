@@ -35,13 +35,14 @@ class Optimizer:
             for name, layer in network.named_modules()
             if config.name == "muon" and isinstance(layer, Linear)
         }
-        self.average = {name: weight.detach().clone() for name, weight in self.weights.items()}
+        # With no averaging, the average is the weight itself, and costs no memory traffic.
+        self.average = {name: w.detach().clone() if config.average else w.detach() for name, w in self.weights.items()}
         self.first = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
         self.second = {name: torch.zeros_like(x) for name, x in self.first.items() if name not in self.muon}
         self.updates = dict.fromkeys(self.weights, 0)  # an idle head falls behind
 
     def tensors(self) -> dict[str, Tensor]:
-        groups = {"average": self.average, "first": self.first, "second": self.second}
+        groups = {"average": self.average if self.config.average else {}, "first": self.first, "second": self.second}
         return {f"{group}/{name}": x for group, members in groups.items() for name, x in members.items()}
 
     @torch.no_grad()

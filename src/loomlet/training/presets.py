@@ -11,6 +11,7 @@ _BASE = {  # the schema's defaults are the paper's model, optimizer and schedule
     "tokenizer.vocab_size": 37000,
     "batch": {"tokens": 3125, "accumulate": 8},
     "optimizer.average": 0.07,  # its last five checkpoints span about that share of the run
+    "validation.patience": 5,
     "budget.steps": 100_000,
 }
 

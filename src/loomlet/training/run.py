@@ -13,7 +13,7 @@ from loomlet.errors import LoomletError
 from loomlet.files import write_text
 from loomlet.messages import duration, log
 from loomlet.ops.cpu import arena
-from loomlet.runtime.choice import choose
+from loomlet.runtime.choice import Choice, choose
 from loomlet.store.folder import Bundle
 from loomlet.tasks.translate import TranslationTask
 
@@ -64,7 +64,9 @@ class Run:
                     f"This run has done {state.step:,} steps and {self.trainer.epochs:.1f} epochs. "
                     "--steps and --epochs count from its start, so give a larger number."
                 )
-        self._introduce(train.empty + held_out.empty, choice.speed)
+            if new_budget:
+                self._save()
+        self._introduce(train.empty + held_out.empty, choice)
 
     def complete(self) -> dict[str, Any]:
         """Train, save, and give the summary that `train --json` prints."""
@@ -133,7 +135,7 @@ class Run:
                 )
         self.folder.record(request.model_copy(update={"fingerprints": fingerprints}))
 
-    def _introduce(self, empty: int, speed: float) -> None:
+    def _introduce(self, empty: int, choice: Choice) -> None:
         recipe, train, valid, engine = self.state.recipe, self.task.train, self.task.valid, self.engine
         log.info("Data: %s training pairs, %s for validation.", f"{train.count:,}", f"{valid.count:,}")
         empty, too_long = empty + train.empty + valid.empty, train.too_long + valid.too_long
@@ -145,8 +147,8 @@ class Run:
                  recipe.preset, model.layers, model.decoder_layers, model.width, f"{len(self.bundle.target):,}",
                  self.parameters / 1e6)  # fmt: skip
         ((unit, amount),) = recipe.budget.model_dump(exclude_none=True).items()
-        _, seconds = workload(recipe, len(self.bundle.target), train.count, train.target_tokens, speed)
-        log.info("Budget: %s %s%s, on %s (%s, %d threads).%s", f"{amount:,g}", unit if amount != 1 else unit[:-1],
+        _, seconds = workload(recipe, len(self.bundle.target), train.count, train.target_tokens, choice.speed)
+        log.info("Budget: %s %s%s, on %s (%s, %d threads).%s", f"{amount:,}".removesuffix(".0"), unit if amount != 1 else unit[:-1],
                  "" if unit == "minutes" else f", about {duration(seconds)}", engine.device,
-                 str(engine.dtype).removeprefix("torch."), engine.threads,
+                 choice.reasons["precision"][0], engine.threads,
                  f" Going on from step {self.state.step:,}." if self.state.step else "")  # fmt: skip
