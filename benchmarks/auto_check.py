@@ -14,7 +14,9 @@ from pathlib import Path
 
 from harness import run
 
-MUON = "optimizer.weight_decay=0.1 optimizer.momentum=0.95 augment.reverse=0 augment.subword_dropout=0 loss.consistency=0"
+MUON = (
+    "optimizer.weight_decay=0.1 optimizer.momentum=0.95 augment.reverse=0 augment.subword_dropout=0 loss.consistency=0"
+)
 RIVALS = {
     "auto": "",
     "4+2 × 128, Muon": f"{MUON} model.layers=4 model.decoder_layers=2 model.width=128 model.ffn_width=512 "

@@ -27,7 +27,10 @@ def seconds(product: Callable[[], object]) -> float:
 def compare(inputs: int, outputs: int, dtype: torch.dtype) -> str:
     x, d_out = torch.randn(TOKENS, inputs, dtype=dtype), torch.randn(TOKENS, outputs, dtype=dtype)
     weight, d_weight = torch.randn(2, outputs, inputs)
-    operands = [(a.to(dtype).contiguous(), b.to(dtype).contiguous()) for a, b in ((x, weight), (d_out, weight.T), (d_out.T, x.T))]
+    operands = [
+        (a.to(dtype).contiguous(), b.to(dtype).contiguous())
+        for a, b in ((x, weight), (d_out, weight.T), (d_out.T, x.T))
+    ]
 
     def ours() -> object:
         return matmul(x, weight.T), matmul(d_out, weight), matmul(d_out.T, x, out=d_weight)

@@ -1,5 +1,6 @@
 """What this computer offers: cores, instruction sets and a place for caches."""
 
+import math
 import os
 import platform
 from dataclasses import dataclass
@@ -66,6 +67,11 @@ def default_threads() -> tuple[int, str]:
     if allowed < (os.cpu_count() or 1):
         return physical, "the CPU quota or affinity of this process"
     return physical, "one for each physical core"
+
+
+def memory() -> float:
+    """Bytes of main memory, where the system tells."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
 
 
 def cache_folder() -> Path:

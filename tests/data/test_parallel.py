@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from loomlet.data.parallel import Columns, read_pairs, recall_columns, settle_columns
+from loomlet.data.parallel import Columns, choose_columns, read_pairs, recall_columns, settle_columns
 from loomlet.errors import LoomletError
 
 TATOEBA = Path(__file__).parents[3] / "shared/data/tatoeba_deu/deu.txt.gz"
@@ -82,3 +82,24 @@ def test_aligned_files(write):
 @pytest.mark.skipif(not TATOEBA.exists(), reason="needs the shared data")
 def test_tatoeba_loses_no_row():
     assert len(pairs(TATOEBA)) == 169_197
+
+
+def test_choosing_columns_tells_of_a_doubtful_direction(tmp_path, capsys):
+    table, remembered = tmp_path / "test.csv", Columns(source="en", target="de", header=True)
+    table.write_text("de,en\nHallo,Hello\n")
+    assert choose_columns([table], Columns(), remembered) == remembered
+    table.write_text("Hallo,Hello\n")
+    assert choose_columns([table], Columns(), remembered).source == "1"
+    assert "lacks the model's columns, en and de" in capsys.readouterr().err
+    with pytest.raises(LoomletError, match=r"give .*x\.en before"):
+        choose_columns([tmp_path / "x.de", tmp_path / "x.en"], remembered)
+
+
+def test_a_lone_cr_in_a_cell_and_half_an_emoji(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"de,en\nein\rHund,a dog\n")
+    assert list(read_pairs([tmp_path / "a.csv"], Columns())) == [("ein Hund", "a dog")]
+    (tmp_path / "a.jsonl").write_text(
+        '{"de": "gut \\ud83d\\udc4d", "en": "good"}\n{"de": "gut \\ud83d", "en": "good"}\n'
+    )
+    with pytest.raises(LoomletError, match="line 2 holds half"):
+        list(read_pairs([tmp_path / "a.jsonl"], Columns()))

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 
 import loomlet
@@ -135,3 +136,25 @@ def test_a_diverged_model_is_never_saved(tmp_path, files, tiny):
     with pytest.raises(LoomletError, match="diverged"):
         loomlet.train("translate", files, out=tmp_path / "model", steps=50, settings=tiny | {"optimizer.rate": 1e30})
     assert not (tmp_path / "model/model.safetensors").exists()
+
+
+def test_repeating_the_budget_changes_nothing(interrupted, tmp_path, files, tiny):
+    (interrupted / "model.safetensors").unlink()  # the checkpoint has all the weights
+    loomlet.resume(interrupted, epochs=3)
+    loomlet.resume(interrupted, epochs=3)
+    loomlet.train("translate", files, out=tmp_path / "whole", epochs=np.int64(3), settings=tiny)
+    assert outcome(interrupted) == outcome(tmp_path / "whole")
+
+
+def test_a_crash_while_scoring_loses_no_step(tmp_path, files, tiny, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Trainer, "conclude", lambda *_: 1 / 0)
+        loomlet.train("translate", files, out=tmp_path / "run", steps=4, settings=tiny)
+    monkeypatch.delattr(Trainer, "step")
+    loomlet.resume(tmp_path / "run")
+    assert [step for step, _ in outcome(tmp_path / "run")[1]] == [4]
+
+
+def test_a_model_too_large_for_memory_is_refused(tmp_path, files):
+    with pytest.raises(LoomletError, match="GB to train"):
+        loomlet.train("translate", files, out=tmp_path / "model", steps=1, settings={"model.width": 256_000})

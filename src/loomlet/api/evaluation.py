@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from loomlet.data.corpus import Corpus
-from loomlet.data.parallel import Columns, read_pairs, recall_columns
+from loomlet.data.parallel import Columns, choose_columns, read_pairs
 from loomlet.data.token_cache import TokenCache, in_lists
 from loomlet.messages import log
 from loomlet.progress import progress
@@ -34,12 +34,9 @@ def evaluate(
     with TemporaryDirectory() as folder:
         paths = [write_frame(data, Path(folder, "frame.jsonl"))] if is_frame(data) else as_paths(data)
         names = [None if name is None else str(name) for name in (source, target)]
-        columns = Columns(source=names[0], target=names[1], header=header, sheet=sheet)
-        if len(paths) == 1 and paths[0].is_file() and names == [None, None] and header is None:
-            remembered = Columns(source=config.source, target=config.target, header=config.header, sheet=sheet)
-            recalled = recall_columns(paths[0], remembered)
-            columns = recalled if recalled.source and recalled.sheet == sheet else columns
-        rows = list(read_pairs(paths, columns))
+        asked = Columns(source=names[0], target=names[1], header=header, sheet=sheet)
+        remembered = Columns(source=config.source, target=config.target, header=config.header)
+        rows = list(read_pairs(paths, choose_columns(paths, asked, remembered)))
     corpus = Corpus.survey(lambda: rows, "The DataFrame" if is_frame(data) else " with ".join(map(str, paths)))
     if corpus.empty:
         log.warning("Skipped pairs: %s with an empty side.", f"{corpus.empty:,}")

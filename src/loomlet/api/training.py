@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from loomlet.config.recipe import Budget, Hardware
+from loomlet.config.recipe import Budget, Hardware, hardware_of
 from loomlet.config.schema import merge
 from loomlet.errors import LoomletError
-from loomlet.messages import log
 from loomlet.training.presets import check_settings
 from loomlet.training.run_folder import Request, RunFolder
 from loomlet.training.settings import anchored, overlay, read_settings
@@ -35,8 +34,8 @@ def train(
     header: bool | None = None,
     sheet: str | None = None,
     settings: Mapping[str, Any] | None = None,
-    device: str = "auto",
-    precision: str = "auto",
+    device: str | None = "auto",
+    precision: str | None = "auto",
     threads: int | None = None,
 ) -> "Translator":
     """Train a model into the new folder `out`, and return it.
@@ -44,13 +43,9 @@ def train(
     `task` is a task's name, a bundled recipe's name or a recipe file. `settings` takes any recipe key,
     such as `{"model.width": 256}`.
     """
-    started, hardware = (
-        time.monotonic(),
-        Hardware.checked({"device": device, "precision": precision, "threads": threads}),
-    )
-    options = {"preset": preset, "seed": seed, "source": source, "target": target, "header": header, "sheet": sheet,
-               "budget.minutes": minutes, "budget.epochs": epochs, "budget.steps": steps}  # fmt: skip
-    start_training(task, data, valid, merge(settings or {}, given(options)), Path(out), hardware, started)
+    started, hardware = time.monotonic(), hardware_of(device, precision, threads)
+    changes = merge(settings or {}, as_settings(preset, seed, minutes, epochs, steps, source, target, header, sheet))
+    start_training(task, data, valid, changes, Path(out), hardware, started)
     return _load(out, hardware)
 
 
@@ -78,14 +73,14 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value is not None}
 
 
+def as_settings(*options: Any) -> dict[str, Any]:
+    """The options that `train` has names for, as recipe keys."""
+    keys = "preset", "seed", "budget.minutes", "budget.epochs", "budget.steps", "source", "target", "header", "sheet"
+    return given(dict(zip(keys, options, strict=True)))
+
+
 def start_training(
-    task: str | Path,
-    data: Data,
-    valid: Data,
-    changes: dict[str, Any],
-    out: Path,
-    hardware: Hardware,
-    started: float,
+    task: str | Path, data: Data, valid: Data, changes: dict[str, Any], out: Path, hardware: Hardware, started: float
 ) -> dict[str, Any]:
     settings, inputs = read_settings(task), given({"data": data, "valid": valid})
     check_settings(settings, str(task))
@@ -105,22 +100,16 @@ def start_training(
         folder.record(request)
         from loomlet.training.run import Run
 
-        return Run(folder, request, started, Budget()).complete()
+        return Run(folder, request, started).complete()
 
 
 def resume_training(path: Path, budget: Budget, hardware: dict[str, Any], started: float) -> dict[str, Any]:
     folder = RunFolder(path.expanduser())
     with folder.reopened() as request:
-        from loomlet.training.run import Run
-        from loomlet.training.state import load_checkpoint
+        from loomlet.training.run import resume_run
 
-        if not budget and folder.checkpoint.exists() and (summary := load_checkpoint(folder.checkpoint)[0].summary):
-            log.info("This run is finished. To train further, give --minutes, --epochs or --steps.")
-            return summary
         request.hardware = Hardware.checked(request.hardware.model_dump() | hardware)
-        if budget:
-            request.settings["budget"] = budget.model_dump(exclude_none=True)
-        return Run(folder, request, started, budget).complete()
+        return resume_run(folder, request, started, budget)
 
 
 def _load(folder: str | Path, hardware: Hardware) -> "Translator":

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import overload
 
-from loomlet.config.recipe import DecodingConfig, Hardware
+from loomlet.config.recipe import DecodingConfig, hardware_of
 from loomlet.data.token_cache import in_lists
 from loomlet.errors import LoomletError
 from loomlet.ops import Engine
@@ -49,9 +49,11 @@ def _checked_text(text: object) -> str:
     return str(text)
 
 
-def load(model: str | Path, *, device: str = "auto", precision: str = "auto", threads: int | None = None) -> Translator:
+def load(
+    model: str | Path, *, device: str | None = "auto", precision: str | None = "auto", threads: int | None = None
+) -> Translator:
     """Open a folder that `train` wrote."""
-    choice = choose(Hardware.checked({"device": device, "precision": precision, "threads": threads}))
+    choice = choose(hardware_of(device, precision, threads))
     bundle = Bundle.open(Path(model).expanduser())
     bundle.network.requires_grad_(False).to(choice.engine.device)
     return Translator(bundle, choice.ready())

@@ -1,7 +1,6 @@
 """The `loomlet` command: how it starts and how it ends."""
 
 import gc
-import os
 import signal
 import sys
 import time
@@ -20,8 +19,6 @@ def main() -> None:
     gc.set_threshold(100_000)  # importing PyTorch makes many objects and no garbage
     try:
         app(prog_name="loomlet")
-    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (LoomletError, OSError) as error:
         log.error("Error: %s", error)
         sys.exit(2)

@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from loomlet.messages import log
 
 from . import STARTED, show
-
-if TYPE_CHECKING:
-    from loomlet.config.recipe import Hardware
 
 app = Typer(
     help="Train and run your own Transformer on the machine you have.",
@@ -37,12 +34,6 @@ Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a t
 Sheet = Annotated[str | None, Option(help="Which sheet of a workbook.")]
 
 
-def _hardware(device: str | None, precision: str | None, threads: int | None) -> "Hardware":
-    from loomlet.config.recipe import Hardware
-
-    return Hardware.checked({"device": device or "auto", "precision": precision or "auto", "threads": threads})
-
-
 @contextmanager
 def _resumable(folder: Path) -> Iterator[None]:
     try:
@@ -61,7 +52,7 @@ def demo(
     """Train a small translator on made-up sentences, in about a minute."""
     from loomlet.api.demo import demo
 
-    show.result(demo(out, minutes, _hardware(device, precision, threads)), show.scores, json)
+    show.result(demo(out, minutes, device, precision, threads), show.scores, json)
 
 
 @app.command()
@@ -78,16 +69,13 @@ def train(
     json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
 ) -> None:  # fmt: skip
     """Train a model."""
-    from loomlet.api.training import given, start_training
+    from loomlet.api.training import as_settings, start_training
+    from loomlet.config.recipe import hardware_of
     from loomlet.config.schema import merge
     from loomlet.training.settings import parse_assignments
 
-    options = {"preset": preset, "seed": seed, "source": source, "target": target, "header": header, "sheet": sheet,
-               "budget.minutes": minutes, "budget.epochs": epochs, "budget.steps": steps}  # fmt: skip
-    changes, hardware = (
-        merge(parse_assignments(assignments or []), given(options)),
-        _hardware(device, precision, threads),
-    )
+    options = as_settings(preset, seed, minutes, epochs, steps, source, target, header, sheet)
+    changes, hardware = merge(parse_assignments(assignments or []), options), hardware_of(device, precision, threads)
     with _resumable(out):
         show.result(
             start_training(task, data or None, valid or None, changes, out, hardware, STARTED),
@@ -125,7 +113,7 @@ def evaluate(
     from loomlet.api.evaluation import evaluate
     from loomlet.api.translator import load
 
-    loaded = load(model, **_hardware(device, precision, threads).model_dump())
+    loaded = load(model, device=device, precision=precision, threads=threads)
     scores = evaluate(loaded, data, beam=beam, examples=examples, bleu_tokenize=bleu_tokenize,
                       source=source, target=target, header=header, sheet=sheet)  # fmt: skip
     show.result(scores, show.scores, json)
@@ -144,7 +132,7 @@ def translate(
     from .streams import arriving_lines, translation_writer
 
     with translation_writer(out, file, json) as write:
-        loaded = load(model, **_hardware(device, precision, threads).model_dump())
+        loaded = load(model, device=device, precision=precision, threads=threads)
         for lines in arriving_lines(file, WINDOW, quiet=out is None):
             write(lines, loaded.translations(lines, beam=beam))
 
@@ -157,4 +145,4 @@ def info(
     """Say which path, precision and threads are in use, and why."""
     from loomlet.api.info import info
 
-    show.result(info(model, _hardware(device, precision, threads)), show.facts, json)
+    show.result(info(model, device, precision, threads), show.facts, json)

@@ -18,6 +18,10 @@ class Hardware(Section):
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
 
 
+def hardware_of(device: str | None, precision: str | None, threads: int | None) -> Hardware:
+    return Hardware.checked({"device": device or "auto", "precision": precision or "auto", "threads": threads})
+
+
 class Download(Section):
     url: str
     sha256: str

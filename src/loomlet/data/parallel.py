@@ -9,6 +9,7 @@ from pathlib import Path
 from loomlet.data.tables import Table, fold, open_table
 from loomlet.data.text import read_lines
 from loomlet.errors import LoomletError
+from loomlet.messages import log
 
 # What headers are made of, as patterns for a folded name.
 SOURCE = "source|src|original|input|from|quelle|ausgangstext"
@@ -74,6 +75,25 @@ def recall_columns(path: Path, remembered: Columns) -> Columns:
         if remembered.header in (None, bool(table.names)):
             return replace(remembered, sheet=sheet)
     return Columns()
+
+
+def choose_columns(paths: Sequence[Path], asked: Columns, remembered: Columns | None = None) -> Columns:
+    """The columns to read: those asked for, or else the remembered ones if they fit. The user is told."""
+    if len(paths) == 2:
+        endings = [{suffix[1:] for suffix in path.suffixes} for path in paths]
+        if asked.source in endings[1] - endings[0] and asked.target in endings[0] - endings[1]:
+            raise LoomletError(f"The source is {asked.source}, so give {paths[1]} before {paths[0]}.")
+    if len(paths) != 1 or (paths[0].exists() and not paths[0].is_file()):  # a pipe can be read only once
+        return asked
+    if remembered and remembered.source and (asked.source, asked.target, asked.header) == (None, None, None):
+        recalled = recall_columns(paths[0], replace(remembered, sheet=asked.sheet or remembered.sheet))
+        if recalled.source and asked.sheet in (None, recalled.sheet):
+            asked = recalled
+        else:
+            log.warning(f"{paths[0]} lacks the model's columns, {remembered.source} and {remembered.target}.")
+    columns = settle_columns(paths[0], asked)
+    log.info(f"{paths[0].name}: the source is column {columns.source}, and the target column {columns.target}.")
+    return columns
 
 
 def _aligned_pairs(source_path: Path, target_path: Path) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice, tee
+from itertools import chain, dropwhile, islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -131,7 +131,7 @@ def _delimited_rows(path: Path, suffix: str, lines: Callable[[], Iterable[str]])
     if separator == "\t" and not _is_quoted(lines()):
         yield from enumerate((line.split("\t") for line in lines()), 1)
         return
-    reader, line = _parse(lines(), separator, strict=True), 1
+    reader, line = _parse((line.replace("\r", " ") for line in lines()), separator, strict=True), 1
     try:
         for cells in reader:
             yield line, cells
@@ -150,7 +150,7 @@ def _parse(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
 
 def _is_quoted(lines: Iterable[str]) -> bool:
     """Whether every quote in a TSV file is where a spreadsheet would put it. If not, all are text."""
-    lines, originals = tee(lines)
+    lines, originals = tee(dropwhile(lambda line: '"' not in line, lines))
     reader, done = _parse(lines, "\t", strict=True), 0
     try:
         for cells in reader:
@@ -194,6 +194,12 @@ def _json_records(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, dict[
             continue
         try:
             record = json.loads(line, strict=False)
+            if "\\ud" in line.lower():
+                json.dumps(record, ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            raise LoomletError(
+                f"{path}, line {number} holds half of a character, such as a cut emoji. Remove it."
+            ) from None
         except json.JSONDecodeError:
             record = None
         if not isinstance(record, dict):

@@ -27,7 +27,7 @@ class TokenCache:
 
     def __init__(self, pairs: Iterable[Pair], source: Vocabulary, target: Vocabulary, longest: int,
                  folder: Path | None = None) -> None:  # fmt: skip
-        self.count = self.empty = self.too_long = self.target_tokens = 0
+        self.count = self.empty = self.too_long = self.target_tokens = self.longest_source = 0
         # The files have no name, so nothing is left behind however the process ends.
         with tempfile.TemporaryFile(dir=folder) as ids, tempfile.TemporaryFile(dir=folder) as offsets:
             offsets.write(np.int64(0).tobytes())
@@ -38,6 +38,7 @@ class TokenCache:
                 offsets.write((ids.tell() // 4 + kept.lengths.cumsum()).tobytes())
                 ids.write(kept.ids.astype(np.int32).tobytes())
                 self.count += len(kept.lengths) // 2
+                self.longest_source = int(kept.lengths[SOURCE::2].max(initial=self.longest_source))
                 self.empty += len(chunk) - len(whole)
                 self.too_long += len(whole) - len(kept.lengths) // 2
                 self.target_tokens += int((kept.lengths[TARGET::2] + 1).sum())

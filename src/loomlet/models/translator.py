@@ -49,8 +49,4 @@ def initialise(model: nn.Module, config: ModelConfig, seed: int) -> None:
                 for part in matrix.chunk(getattr(module, "fused", 1)):
                     nn.init.xavier_uniform_(part, generator=generator)
             else:
-                nn.init.normal_(
-                    matrix,
-                    std=0.5 / config.width**0.5,
-                    generator=generator,
-                )
+                nn.init.normal_(matrix, std=0.5 / config.width**0.5, generator=generator)

@@ -34,13 +34,7 @@ def drop(x: Tensor, dropout: float) -> Tensor:
 
 
 def add_norm(
-    stream: Tensor | None,
-    branch: Tensor,
-    gain: Tensor,
-    bias: Tensor,
-    eps: float,
-    dropout: float,
-    norm_first: bool,
+    stream: Tensor | None, branch: Tensor, gain: Tensor, bias: Tensor, eps: float, dropout: float, norm_first: bool
 ) -> tuple[Tensor, Tensor]:
     """The residual step, with s = stream + Drop(branch). Gives the new stream and the next sublayer's input.
 
@@ -98,13 +92,7 @@ def likeliest(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 def adam(
-    weight: Tensor,
-    average: Tensor,
-    gradient: Tensor,
-    first: Tensor,
-    second: Tensor,
-    rule: AdamRule,
-    move: Move,
+    weight: Tensor, average: Tensor, gradient: Tensor, first: Tensor, second: Tensor, rule: AdamRule, move: Move
 ) -> None:
     """One step of Adam, AdamW or Adamax, in place."""
     _path().adam(weight, average, gradient, first, second, rule, move)

@@ -12,12 +12,7 @@ from loomlet.packing import Pack, Reach
 from .engine import engine
 from .noise import Dropout
 
-_ACTIVATE = {
-    "relu": F.relu,
-    "gelu": F.gelu,
-    "gelu_tanh": partial(F.gelu, approximate="tanh"),
-    "swish": F.silu,
-}
+_ACTIVATE = {"relu": F.relu, "gelu": F.gelu, "gelu_tanh": partial(F.gelu, approximate="tanh"), "swish": F.silu}
 
 
 def embed(ids: Tensor, table: Tensor, scale: float, positions: Tensor, position_table: Tensor) -> Tensor:
@@ -65,13 +60,7 @@ def _weights_and_values(q: Tensor, kv: Tensor, visible: Tensor, heads: int) -> t
 
 
 def attend(
-    x: Tensor,
-    pack: Pack,
-    memory: Tensor | None,
-    memory_pack: Pack,
-    heads: int,
-    causal: bool,
-    dropout: Dropout,
+    x: Tensor, pack: Pack, memory: Tensor | None, memory_pack: Pack, heads: int, causal: bool, dropout: Dropout
 ) -> Tensor:
     q, kv = x.tensor_split([x.shape[1] // 3], 1) if memory is None else (x, memory)
     (queries, is_query), (keys, is_key) = _padded(pack), _padded(memory_pack)
@@ -91,13 +80,7 @@ def attend_cached(q: Tensor, cache: Tensor, reach: Reach, heads: int) -> Tensor:
 
 
 def output_loss(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    labels: Tensor,
-    smoothing: float,
-    consistency: float,
-    scale: float,
+    x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, smoothing: float, consistency: float, scale: float
 ) -> Tensor:
     logits = linear(x, weight, bias, torch.float32)
     loss = F.cross_entropy(logits, labels, label_smoothing=smoothing, reduction="sum")
@@ -140,13 +123,7 @@ def descend(weight: Tensor, average: Tensor, direction: Tensor, move: Move) -> N
 
 
 def adam(
-    weight: Tensor,
-    average: Tensor,
-    gradient: Tensor,
-    first: Tensor,
-    second: Tensor,
-    rule: AdamRule,
-    move: Move,
+    weight: Tensor, average: Tensor, gradient: Tensor, first: Tensor, second: Tensor, rule: AdamRule, move: Move
 ) -> None:
     g = gradient * rule.gradient_scale + weight * rule.penalty
     first.lerp_(g, 1 - rule.beta1)

@@ -45,8 +45,7 @@ def choose(hardware: Hardware) -> Choice:
     dtype = torch.bfloat16 if precision[0] == "bf16" else torch.float32
     engine = Engine(device=device[0], dtype=dtype, threads=threads[0], path=path[0], products=products[0])
     return Choice(
-        engine,
-        {"device": device, "path": path, "precision": precision, "products": products, "threads": threads},
+        engine, {"device": device, "path": path, "precision": precision, "products": products, "threads": threads}
     )
 
 

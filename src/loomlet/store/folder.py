@@ -35,7 +35,7 @@ class FolderConfig(Section):
     model: ModelConfig
     decoding: DecodingConfig
     joint_vocabulary: bool
-    longest: PositiveInt  # the most tokens in a side of a training pair
+    longest: PositiveInt  # the most source tokens to translate in one piece
     source: str | None = None  # the columns of the training table
     target: str | None = None
     header: bool | None = None
@@ -54,6 +54,10 @@ class Bundle:
     def blank(cls, config: FolderConfig, source: Vocabulary, target: Vocabulary) -> "Bundle":
         return cls(config, EncoderDecoder(config.model, len(source), len(target)), source, target)
 
+    @property
+    def parameters(self) -> int:
+        return sum(weight.numel() for weight in self.network.parameters())
+
     def save(self, folder: Path, weights: dict[str, Tensor]) -> None:
         if not all(tensor.sum().isfinite() for tensor in weights.values()):
             raise LoomletError("Training diverged, and its weights were not saved. Set a lower optimizer.rate.")
@@ -65,8 +69,8 @@ class Bundle:
             draft.write_bytes(save({name: tensor.cpu() for name, tensor in weights.items()}))
 
     @classmethod
-    def open(cls, folder: Path) -> "Bundle":
-        if not (folder / WEIGHTS).is_file():
+    def open(cls, folder: Path, weights: bool = True) -> "Bundle":
+        if weights and not (folder / WEIGHTS).is_file():
             if (folder / "checkpoint").is_dir():
                 raise LoomletError(f"{folder} has no model yet. Finish its training with `loomlet resume {folder}`.")
             raise LoomletError(f"{folder} is not a model folder: give one that `loomlet train` wrote.")
@@ -75,10 +79,10 @@ class Bundle:
             check_version(settings, folder / CONFIG)
             config = FolderConfig.checked(settings, str(folder / CONFIG))
             target = _vocabulary(folder / TOKENIZER)
-            bundle = cls.blank(
-                config, target if config.joint_vocabulary else _vocabulary(folder / SOURCE_TOKENIZER), target
-            )
-            bundle.network.load_state_dict(load_file(folder / WEIGHTS))
+            source = target if config.joint_vocabulary else _vocabulary(folder / SOURCE_TOKENIZER)
+            bundle = cls.blank(config, source, target)
+            if weights:
+                bundle.network.load_state_dict(load_file(folder / WEIGHTS))
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise LoomletError(f"The model in {folder} is damaged or incomplete; copy it again. {error}") from error
         return bundle

@@ -1,7 +1,7 @@
 """The translation task: pairs into batches, and batches into a loss."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +66,7 @@ class TranslationTask:
     main_score = "bleu"
 
     def __init__(self, bundle: Bundle, recipe: Recipe, train: Corpus, valid: Corpus, folder: Path) -> None:
-        self.bundle, self.recipe, self.valid_pairs = bundle, recipe, list(valid)
+        self.recipe, self.valid_pairs = recipe, list(valid)
         self.train, self.valid = (
             TokenCache(pairs, bundle.source, bundle.target, recipe.longest, folder)
             for pairs in (train, self.valid_pairs)
@@ -80,6 +80,9 @@ class TranslationTask:
         self.batcher = Batcher(
             self.train.count, lambda pairs: self.train.lengths(pairs, TARGET) + 1, recipe.batch, recipe.seed
         )
+        # A model loses its way in a text much longer than any that it has seen.
+        longest = min(recipe.longest, max(32, self.train.longest_source * 3 // 2))
+        self.bundle = replace(bundle, config=bundle.config.model_copy(update={"longest": longest}))
         self.validation_tokens = self.valid.target_tokens
 
     def batch(self, examples: Ids, progress: float, rng: np.random.Generator) -> PairBatch:

@@ -32,10 +32,11 @@ def translate(bundle: Bundle, texts: Sequence[str], config: DecodingConfig) -> l
 
 
 def _parts(ids: list[int], longest: int, vocabulary: Vocabulary) -> Iterator[list[int]]:
-    """Cut at spaces where there are any."""
+    """Into parts of like length, at spaces where there are any."""
     start = 0
     while start < len(ids):
-        end = start + longest
+        left = len(ids) - start
+        end = start + math.ceil(left / math.ceil(left / longest))
         if end < len(ids):
             end = next((i for i in range(end, start, -1) if vocabulary.starts_word(ids[i])), end)
         yield ids[start:end]

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -12,8 +13,8 @@ def deferred_interrupts() -> Iterator[Callable[[], bool]]:
     received = []
 
     def note(number: int, frame: object) -> None:
-        received.append(number)
-        if len(received) > 1:
+        received.append(time.monotonic())
+        if received[-1] - received[0] > 0.5:  # `timeout` sends one signal twice
             raise KeyboardInterrupt
 
     handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()

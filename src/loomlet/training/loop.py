@@ -30,13 +30,8 @@ LOG_POINTS, VALIDATIONS = 200, 20  # in a run, at most
 class Trainer:
     def __init__(self, network: nn.Module, tasks: dict[str, Task], state: State, deadline: float = math.inf) -> None:
         """`network` holds every task's parameters. All must be over by `deadline`, on `time.monotonic()`."""
-        self.network, self.tasks, self.state, self.recipe, self.deadline = (
-            network,
-            tasks,
-            state,
-            state.recipe,
-            deadline,
-        )
+        self.network, self.tasks, self.deadline = network, tasks, deadline
+        self.state, self.recipe = state, state.recipe
         self.optimizer = Optimizer(network, self.recipe.optimizer)
         self.optimizer.updates = state.updates = self.optimizer.updates | state.updates
         state.cursors = dict.fromkeys(tasks, Cursor()) | state.cursors
@@ -50,7 +45,7 @@ class Trainer:
         started = saved_at = last = time.monotonic()
         losses: list[float] = []
         with progress("Training") as show:
-            while done < 1 and state.stale < (self.recipe.validation.patience or math.inf):
+            while not self.over(done):
                 loss, rate = self.step(done)
                 state.loop_seconds += time.monotonic() - last
                 last, before, done = time.monotonic(), done, self.progress()
@@ -66,13 +61,16 @@ class Trainer:
                     record({"valid_loss": self.validate(done)})
 
                 stop, overdue = peers.agree(interrupted()), peers.agree(last - saved_at) > every.every_seconds
-                if stop or (done < 1 and (overdue or state.step % (every.every_steps or math.inf) == 0)):
+                if stop or overdue or self.over(done) or state.step % (every.every_steps or math.inf) == 0:
                     checkpoint()
                     saved_at = time.monotonic()
                 if stop:
                     raise KeyboardInterrupt
-        if state.stale >= (self.recipe.validation.patience or math.inf):
+        if done < 1:
             log.info("Stopping early: the validation loss has not improved since step %s.", f"{state.best_step:,}")
+
+    def over(self, done: float) -> bool:
+        return done >= 1 or self.state.stale >= (self.recipe.validation.patience or math.inf)
 
     def step(self, done: float) -> tuple[float, float]:
         """One update, from one task's batches. Gives its loss a token, and the learning rate."""
@@ -126,9 +124,9 @@ class Trainer:
         if not state.tokens:
             return 0.0
         # Keep time for the ending. A beam search costs several times as much a token as training does,
-        # and there may be two.
+        # and there may be two; those can be cut short, but three passes for the loss cannot.
         scoring = 8 * sum(task.validation_tokens for task in self.tasks.values()) / state.tokens_per_second
-        ending = min(scoring, 0.035 * 60 * (budget.minutes or 0)) + scoring / 12
+        ending = min(scoring, 0.035 * 60 * (budget.minutes or 0)) + scoring / 8
         left = self.deadline - time.monotonic() - ending - state.step_seconds / state.step
         return peers.agree(state.loop_seconds / (state.loop_seconds + max(left, 0.0)))
 

@@ -6,12 +6,14 @@ from pathlib import Path
 from loomlet.config.recipe import Download, Recipe
 from loomlet.data.corpus import Corpus
 from loomlet.data.download import fetch
-from loomlet.data.parallel import Columns, read_pairs, recall_columns, settle_columns
+from loomlet.data.parallel import Columns, choose_columns, read_pairs
 from loomlet.data.vocabulary import learn_subwords, learn_words
 from loomlet.errors import LoomletError
-from loomlet.messages import log
+from loomlet.machine import memory
 from loomlet.models.translator import initialise
 from loomlet.store.folder import Bundle, FolderConfig
+
+from .auto import block_weights
 
 VOCABULARY_SAMPLE = 12_000_000  # bytes of text to learn subwords from
 
@@ -25,18 +27,21 @@ def open_corpora(recipe: Recipe, data: list[Path], valid: list[Path]) -> tuple[C
     def survey(paths: list[Path], columns: Columns) -> Corpus:
         return Corpus.survey(lambda: read_pairs(paths, columns), " with ".join(map(str, paths)))
 
-    columns = asked = Columns(source=recipe.source, target=recipe.target, header=recipe.header, sheet=recipe.sheet)
-    if len(data) == 1:
-        columns = settle_columns(data[0], asked)
-        log.info("Translating from column %s to column %s.", columns.source, columns.target)
+    asked = Columns(source=recipe.source, target=recipe.target, header=recipe.header, sheet=recipe.sheet)
+    columns = choose_columns(data, asked)
     train = survey(data, columns)
     if not valid:
         return *train.split(recipe.seed), columns
-    recalled = recall_columns(valid[0], columns) if len(valid) == 1 else asked
-    return train, survey(valid, asked if recalled == Columns() else recalled), columns
+    return train, survey(valid, choose_columns(valid, asked, columns)), columns
 
 
 def new_bundle(recipe: Recipe, corpus: Corpus, columns: Columns) -> Bundle:
+    needed = 20 * block_weights(recipe.model)  # weights, gradients, moments and the best so far
+    if needed > (present := memory()):
+        raise LoomletError(
+            f"This model needs over {needed / 1e9:,.0f} GB to train, and there are {present / 1e9:,.0f}. "
+            "Lower model.width, model.ffn_width or the number of layers."
+        )
     size, joint = recipe.tokenizer.vocab_size, recipe.tokenizer.kind == "subwords"
     if not joint:
         source, target = (learn_words((pair[side] for pair in corpus), size) for side in (0, 1))

@@ -1,4 +1,4 @@
-"""What a run leaves for people to read: its curves and its model card."""
+"""What a run tells people: its plan at the start, and its curves and model card at the end."""
 
 from pathlib import Path
 from typing import Any
@@ -6,10 +6,36 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from loomlet.files import replacing, write_text
-from loomlet.messages import duration
+from loomlet.messages import duration, log
+from loomlet.runtime.choice import Choice
 from loomlet.tasks import Scores
+from loomlet.tasks.translate import TranslationTask
 
+from .auto import workload
 from .state import State
+
+
+def introduce(state: State, task: TranslationTask, blank_pairs: int, choice: Choice) -> None:
+    recipe, model, train, valid, bundle = state.recipe, state.recipe.model, task.train, task.valid, task.bundle
+    log.info(f"Data: {train.count:,} training pairs, {valid.count:,} for validation.")
+    empty, long = blank_pairs + train.empty + valid.empty, train.too_long + valid.too_long
+    if empty or long:
+        log.warning(f"Skipped pairs: {empty:,} with an empty side, {long:,} longer than {recipe.longest} tokens.")
+    log.info(
+        f"Model ({recipe.preset}): {model.layers}+{model.decoder_layers} blocks, width {model.width}, "
+        f"{len(bundle.target):,} tokens in the vocabulary, {bundle.parameters / 1e6:.1f} million parameters."
+    )
+    ((unit, amount),) = recipe.budget.model_dump(exclude_none=True).items()
+    _, seconds = workload(recipe, len(bundle.target), train.count, train.target_tokens, choice.speed)
+    estimate = "" if unit == "minutes" else f", about {duration(seconds)}"
+    device, precision, threads = (choice.reasons[key][0] for key in ("device", "precision", "threads"))
+    log.info(f"Budget: {_counted(amount, unit)}{estimate}, on {device} ({precision}, {_counted(threads, 'threads')}).")
+    if state.step:
+        log.info(f"Going on from step {state.step:,}.")
+
+
+def _counted(number: Any, things: str) -> str:
+    return f"{number:,.10g} {things[:-1] if number == 1 else things}"
 
 
 def draw_curves(path: Path, history: list[dict[str, Any]]) -> None:

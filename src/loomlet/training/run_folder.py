@@ -22,6 +22,14 @@ class Request(BaseModel):
     hardware: Hardware
     fingerprints: list[str] = []  # of the training and validation files, in order
 
+    def check_data(self, paths: list[Path]) -> None:
+        """Take the files' fingerprints, which must match any taken before."""
+        fingerprints = [_fingerprint(path) for path in paths]
+        for path, now, then in zip(paths, fingerprints, self.fingerprints, strict=False):
+            if now != then:
+                raise LoomletError(f"{path} has changed since this run began. Put it back, or train a new model.")
+        self.fingerprints = fingerprints
+
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
@@ -30,7 +38,7 @@ class RunFolder:
 
     @contextmanager
     def created(self) -> Iterator[None]:
-        """Claim a new or empty folder. A mistake found before the first checkpoint leaves it as it was."""
+        """Claim a new or empty folder. A failure before the first checkpoint leaves it as it was."""
         existed = self.path.exists()
         self._require_empty()
         self.inner.mkdir(parents=True, exist_ok=True)
@@ -38,7 +46,7 @@ class RunFolder:
             self._require_empty()
             try:
                 yield
-            except LoomletError:
+            except Exception:
                 if not self.checkpoint.exists():
                     shutil.rmtree(self.inner)
                     for name in "recipe.yaml", "metrics.jsonl":
@@ -60,7 +68,8 @@ class RunFolder:
             yield request
 
     def record(self, request: Request) -> None:
-        write_text(self.request, request.model_dump_json(indent=2) + "\n")
+        """The fallback is for NumPy's numbers."""
+        write_text(self.request, request.model_dump_json(indent=2, fallback=lambda number: number.item()) + "\n")
 
     def _require_empty(self) -> None:
         if self.path.exists() and not self.path.is_dir():
@@ -82,7 +91,7 @@ class RunFolder:
             yield
 
 
-def fingerprint(path: Path) -> str:
+def _fingerprint(path: Path) -> str:
     if path.exists() and not path.is_file() and not path.is_dir():
         raise LoomletError(
             f"{path} is a pipe or a device, and training reads its data more than once. Save it to a file."

@@ -45,6 +45,8 @@ def read_settings(name: str | Path) -> Settings:
 def overlay(below: Settings, above: Settings) -> Settings:
     """Merge settings. A budget replaces any other, and so does a batch size."""
     above, below = merge(above), merge(below)
+    if isinstance(above.get("budget"), dict) and all(value is None for value in above["budget"].values()):
+        del above["budget"]
     if "budget" in above:
         below.pop("budget", None)
     if isinstance(above.get("batch"), dict) and "tokens" in above["batch"]:

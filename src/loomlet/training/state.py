@@ -5,6 +5,9 @@ Batches and dropout masks follow from the seed and the step, so there is no rand
 """
 
 import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from loomlet.config.recipe import Recipe
+from loomlet.config.recipe import Budget, Recipe
 from loomlet.data.batching import Cursor
 from loomlet.errors import LoomletError
 from loomlet.files import replacing
@@ -45,6 +48,16 @@ class State(BaseModel):
     def tokens_per_second(self) -> float:
         return self.tokens / self.step_seconds if self.tokens else 0.0
 
+    def renew(self, budget: Budget) -> None:
+        epochs = min(cursor.epoch for cursor in self.cursors.values())
+        if (budget.steps or math.inf) <= self.step or (budget.epochs or math.inf) <= epochs:
+            raise LoomletError(
+                f"This run has done {self.step:,} steps and {epochs:,} whole epochs. "
+                "--steps and --epochs count from its start, so give a larger number."
+            )
+        self.recipe = self.recipe.model_copy(update={"budget": budget})
+        self.budget_seconds, self.validated_progress, self.stale, self.summary = 0.0, 0.0, 0, {}
+
 
 def save_checkpoint(path: Path, state: State, tensors: dict[str, Tensor]) -> None:
     with replacing(path) as draft:
@@ -58,11 +71,22 @@ def save_checkpoint(path: Path, state: State, tensors: dict[str, Tensor]) -> Non
             raise LoomletError(f"{path} could not be written; any earlier checkpoint is intact. {error}") from error
 
 
-def load_checkpoint(path: Path) -> tuple[State, dict[str, Tensor]]:
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     try:
         with safe_open(path, "pt") as file:
-            fields = json.loads(file.metadata()["state"])
-            check_version(fields, path)
-            return State.model_validate(fields), {name: file.get_tensor(name) for name in file.offset_keys()}
+            yield file
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise LoomletError(f"{path} is damaged. Restore it, or delete it to train from the start. {error}") from error
+
+
+def load_state(path: Path) -> State:
+    with _opened(path) as file:
+        fields = json.loads(file.metadata()["state"])
+        check_version(fields, path)
+        return State.model_validate(fields)
+
+
+def load_tensors(path: Path) -> dict[str, Tensor]:
+    with _opened(path) as file:
+        return {name: file.get_tensor(name) for name in file.offset_keys()}

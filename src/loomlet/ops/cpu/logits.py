@@ -54,13 +54,7 @@ class OutputLoss(Function):
 
 
 def output_loss(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    labels: Tensor,
-    smoothing: float,
-    consistency: float,
-    scale: float,
+    x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, smoothing: float, consistency: float, scale: float
 ) -> Tensor:
     return OutputLoss.apply(x, weight, bias, labels, smoothing, consistency, scale, torch.is_grad_enabled())
 

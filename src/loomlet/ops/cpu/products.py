@@ -106,11 +106,7 @@ class FeedForward(Function):
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        (x, up, down, hidden, slope), wanted, d_out = (
-            ctx.saved_tensors,
-            ctx.needs_input_grad,
-            d_out.contiguous(),
-        )
+        (x, up, down, hidden, slope), wanted, d_out = (ctx.saved_tensors, ctx.needs_input_grad, d_out.contiguous())
         d_down = weight_gradients(d_out, hidden, *wanted[3:5])
         if slope is None:  # ReLU's slope shows in its output
             d_hidden = matmul(d_out, down, factor=hidden, activation="relu", scale=1 / (1 - ctx.dropout.rate))

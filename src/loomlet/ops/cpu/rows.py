@@ -68,21 +68,10 @@ class AddNorm(Function):
         (summed, moments, gain), (dropout, norm_first, dtype) = ctx.saved_tensors, ctx.settings
         d_summed, d_normed_stream = (_dense(d_onward), None) if norm_first else (None, _dense(d_onward))
         shape, threads = summed.shape, engine().threads_for(summed)
-        d_stream, d_branch, d_affine = (
-            empty(*shape),
-            empty(*shape, dtype=dtype),
-            torch.zeros(threads, 2, shape[1]),
-        )
+        d_stream, d_branch, d_affine = (empty(*shape), empty(*shape, dtype=dtype), torch.zeros(threads, 2, shape[1]))
         launch("add_norm_backward", threads, *shape, summed, moments, gain, *dropout,
                d_summed, _dense(d_normed), d_normed_stream, d_stream, d_branch, d_affine)  # fmt: skip
-        return (
-            d_stream if ctx.needs_input_grad[0] else None,
-            d_branch,
-            *d_affine.sum(0).unbind(),
-            None,
-            None,
-            None,
-        )
+        return (d_stream if ctx.needs_input_grad[0] else None, d_branch, *d_affine.sum(0).unbind(), None, None, None)
 
 
 def _dense(x: Tensor | None) -> Tensor | None:

@@ -10,13 +10,7 @@ from .launch import launch
 
 
 def adam(
-    weight: Tensor,
-    average: Tensor,
-    gradient: Tensor,
-    first: Tensor,
-    second: Tensor,
-    rule: AdamRule,
-    move: Move,
+    weight: Tensor, average: Tensor, gradient: Tensor, first: Tensor, second: Tensor, rule: AdamRule, move: Move
 ) -> None:
     tensors = weight, average, gradient.contiguous(), first, second
     launch("adam", engine().threads_for(weight), weight.numel(), *tensors, *rule, *move)

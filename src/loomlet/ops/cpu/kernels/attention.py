@@ -77,16 +77,8 @@ def attend(thread: int, threads: int, sequences: int, heads: int, size: int, cau
     width, padded, scale = heads * size, ceil_div(size, LANES) * LANES, 1 / math.sqrt(size)
     zeros = fp32(scratch) + thread * scratch_size
     queries = zeros + padded
-    results, spare, keys = (
-        queries + LANES * padded,
-        queries + 2 * LANES * padded,
-        queries + 3 * LANES * padded,
-    )
-    values, d_keys, d_values = (
-        keys + longest * padded,
-        keys + 2 * longest * padded,
-        keys + 3 * longest * padded,
-    )
+    results, spare, keys = (queries + LANES * padded, queries + 2 * LANES * padded, queries + 3 * LANES * padded)
+    values, d_keys, d_values = (keys + longest * padded, keys + 2 * longest * padded, keys + 3 * longest * padded)
     weights = keys + 4 * longest * padded
     d_scores = weights + longest * LANES
     for at in range(0, (1 + 2 * LANES) * padded, LANES):
@@ -122,11 +114,7 @@ def attend(thread: int, threads: int, sequences: int, heads: int, size: int, cau
                     store(d_scores + j * LANES, LANES, d)
                     expected += d
                 for at in range(0, seen * LANES, LANES):
-                    store(
-                        d_scores + at,
-                        LANES,
-                        load(d_scores + at, LANES) - load(weights + at, LANES) * expected,
-                    )
+                    store(d_scores + at, LANES, load(d_scores + at, LANES) - load(weights + at, LANES) * expected)
             for j in range(seen if dropout > 0 else 0):
                 kept = keep(seed, dropout, j * heads + head, token)
                 store(weights + j * LANES, LANES, load(weights + j * LANES, LANES) * kept)

@@ -53,11 +53,7 @@ def cross_entropy(thread: int, threads: int, rows: int, size: int, logits: Float
         if not twin:
             losses[row] = loss
             for j in range(0, size, LANES):
-                store(
-                    a + j,
-                    size - j,
-                    less_target(load(first_weights + j, LANES) * to_p, j, size, label, smoothing),
-                )
+                store(a + j, size - j, less_target(load(first_weights + j, LANES) * to_p, j, size, label, smoothing))
             continue
 
         # KL(p‖q) + KL(q‖p) = Σ (p - q) · gap, where the gap is the difference of the logits.
@@ -72,10 +68,7 @@ def cross_entropy(thread: int, threads: int, rows: int, size: int, logits: Float
         for j in range(0, size, LANES):
             gap = load(a + j, size - j) - load(b + j, size - j)
             p, q = load(first_weights + j, LANES) * to_p, load(second_weights + j, LANES) * to_q
-            d_a, d_b = (
-                p + consistency * (p * (gap - p_gap) + p - q),
-                q + consistency * (q * (q_gap - gap) + q - p),
-            )
+            d_a, d_b = (p + consistency * (p * (gap - p_gap) + p - q), q + consistency * (q * (q_gap - gap) + q - p))
             store(a + j, size - j, less_target(d_a, j, size, label, smoothing))
             store(b + j, size - j, less_target(d_b, j, size, label, smoothing))
 

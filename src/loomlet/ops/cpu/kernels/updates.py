@@ -35,14 +35,7 @@ def adam(thread: int, threads: int, size: int, weight: Floats, average: Floats, 
         v = larger(v, magnitude(g) + eps) if use_maximum else flushed(v + g * g * (1 - beta2))
         store(first_moment + i, n, m)
         store(second_moment + i, n, v)
-        move(
-            weight + i,
-            average + i,
-            n,
-            m * rate / (v if use_maximum else sqrt(v * second_scale) + eps),
-            shrink,
-            blend,
-        )
+        move(weight + i, average + i, n, m * rate / (v if use_maximum else sqrt(v * second_scale) + eps), shrink, blend)
 
 
 def nesterov(thread: int, threads: int, size: int, gradient: Floats, momentum: Floats, gradient_scale: float,
