@@ -1,8 +1,6 @@
 """The `auto` preset beside hand-picked settings, for the same wall time, by validation BLEU.
 
-    python benchmarks/auto_check.py [--minutes N] [--threads N] [--at-once N] DATA... [--valid FILE]...
-
-Whatever it does not know goes on to `loomlet train translate`.
+    python benchmarks/auto_check.py DATA... --valid FILE... [--minutes N] [--threads N] [--at-once N]
 """
 
 import argparse
@@ -10,7 +8,6 @@ import json
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from harness import run
 
@@ -29,18 +26,20 @@ RIVALS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", nargs="+")
+    parser.add_argument("--valid", nargs="+", required=True)
     parser.add_argument("--minutes", default="1")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--at-once", type=int, default=2, help="runs side by side, each on its own cores")
-    args, data = parser.parse_known_args()
+    args, loomlet = parser.parse_args(), [sys.executable, "-m", "loomlet"]
 
     def score(name: str) -> str:
-        command = [sys.executable, "-m", "loomlet", "train", "translate", *data, "--minutes", args.minutes, "--json"]
-        command += [f"--set={setting}" for setting in RIVALS[name].split()]
+        options = [f"--valid={path}" for path in args.valid] + [f"--set={key}" for key in RIVALS[name].split()]
         with tempfile.TemporaryDirectory() as folder:
-            result = json.loads(run(*command, "--out", Path(folder, "m"), threads=args.threads).stdout)
-        valid = result["valid"]
-        return f"{name:<18} BLEU {valid['bleu']:5.1f} on {valid['examples']:,} pairs, {result['epochs']:.1f} epochs"
+            train = "train", "translate", *args.data, "--minutes", args.minutes, "--out", folder
+            run(*loomlet, *train, *options, threads=args.threads)
+            scores = run(*loomlet, "evaluate", folder, *args.valid, "--json", threads=args.threads).stdout
+        return f"{name:<18} BLEU {json.loads(scores)['bleu']:.1f}"
 
     with ThreadPoolExecutor(args.at_once) as pool:
         for line in pool.map(score, RIVALS):
