@@ -1,6 +1,6 @@
 """The `auto` preset beside hand-picked settings, for the same wall time, by validation BLEU.
 
-    python benchmarks/auto_check.py DATA... --valid FILE... [--minutes N] [--threads N] [--at-once N]
+Usage: python benchmarks/auto_check.py DATA... --valid FILE... [--minutes N] [--threads N] [--at-once N]
 """
 
 import argparse
