@@ -1,7 +1,8 @@
 """The `auto` preset: a model and its training settings, from the amount of data and the budget.
 
 Two numbers decide nearly everything. The tokens that the budget pays for set the size of the model, and
-the number of times that it will see each pair sets how hard it is regularised.
+the number of times that it will see each pair sets how hard it is regularised. The constants were tuned
+on runs of up to 30 minutes at widths up to 192; beyond that they follow the same trends, unmeasured.
 """
 
 import math
@@ -16,6 +17,7 @@ from loomlet.data.corpus import Corpus
 from .settings import apply_preset
 
 BYTES_A_TOKEN = 4.2
+ANY_WIDTH = math.lcm(*range(1, 33), 64, 128)  # divides into any usual number of heads
 # Encoder blocks, decoder blocks, width, feed-forward width. A deep encoder is worth more than a deep decoder.
 SHAPES = [(3, 2, 128, 256), (4, 2, 128, 512), (4, 3, 192, 512), (4, 3, 256, 1024), (6, 3, 384, 1536), (6, 6, 512, 2048)]
 TOKENS_A_WEIGHT = 5  # the least training that a larger shape must get
@@ -46,7 +48,7 @@ def workload(recipe: Recipe, vocab_size: int, pairs: int, tokens: float, speed: 
 
 
 def along(x: float, points: dict[float, float]) -> float:
-    """Interpolate between measured points, on a logarithmic axis."""
+    """Interpolate between the points, on a logarithmic axis."""
     return round(float(np.interp(math.log(x), np.log(list(points)), list(points.values()))), 3)
 
 
@@ -63,10 +65,9 @@ def auto_recipe(settings: Settings, corpus: Corpus, speed: float, origin: str = 
         "batch.tokens": int(np.clip(round(tokens / 30, -2), 256, 2048)),
         "decoding.length_penalty": 1.0,
     })  # fmt: skip
-    own = merge(settings)
-    words = isinstance(own.get("tokenizer"), dict) and own["tokenizer"].get("kind") == "words"
-    own_heads = own["model"].get("heads") if isinstance(own.get("model"), dict) else None
-    multiple = own_heads if isinstance(own_heads, int) and own_heads > 0 else 1
+    # Stand-ins that suit any other setting show what the user has fixed.
+    fixed = apply_preset(merge(preset, {"model": {"width": ANY_WIDTH, "tie_embeddings": False}}), settings, origin)
+    words, multiple = fixed.tokenizer.kind == "words", fixed.model.heads
 
     def choose(choices: Settings) -> tuple[Recipe, float]:
         preset.update(merge(preset, choices))
@@ -74,9 +75,9 @@ def auto_recipe(settings: Settings, corpus: Corpus, speed: float, origin: str = 
         return recipe, workload(recipe, recipe.tokenizer.vocab_size or vocab_size, corpus.count, tokens, speed)[0]
 
     for layers, decoder_layers, width, ffn_width in reversed(SHAPES):
-        shape = {"layers": layers, "decoder_layers": decoder_layers, "ffn_width": ffn_width}
-        width = -(-width // multiple) * multiple
-        recipe, total = choose({"model": shape | {"width": width, "tie_embeddings": not words}})
+        actual = -(-width // multiple) * multiple if fixed.model.width == ANY_WIDTH else fixed.model.width
+        shape = {"layers": layers, "decoder_layers": decoder_layers, "ffn_width": ffn_width * actual // width}
+        recipe, total = choose({"model": shape | {"width": actual, "tie_embeddings": not words}})
         weights = block_weights(recipe.model)
         if total >= TOKENS_A_WEIGHT * weights and weights <= WEIGHTS_A_TOKEN * tokens:
             break
