@@ -7,8 +7,9 @@ from .errors import LoomletError
 
 if TYPE_CHECKING:
     from .api.evaluation import evaluate
+    from .api.loading import load
     from .api.training import resume, train
-    from .api.translator import Translator, load
+    from .api.translator import Translator
 
 __all__ = ["LoomletError", "Translator", "evaluate", "load", "resume", "train"]
 _HOMES = {
@@ -16,7 +17,7 @@ _HOMES = {
     "resume": "training",
     "train": "training",
     "Translator": "translator",
-    "load": "translator",
+    "load": "loading",
 }
 
 

@@ -102,7 +102,7 @@ def test_embed_and_drop(tuned, rng):
     rows, width, entries = size(rng, 300), size(rng, 130), size(rng, 90)
     ids, positions = torch.randint(entries, (rows,)), torch.randint(9, (rows,))
     tables = torch.randn(entries, width), torch.randn(9, width)
-    assert_twins(tuned, lambda e, p: ops.drop(ops.embed(ids, e, 2.5, positions, p), 0.2), *tables)
+    assert_twins(tuned, lambda e, p: ops.drop(ops.embed(ids, e, 2.5, ops.embed(positions, p)), 0.2), *tables)
 
 
 @pytest.mark.parametrize("kind", ["self", "causal", "cross"])

@@ -13,7 +13,8 @@ from loomlet.tasks.translate import mean_loss
 from loomlet.tasks.translation_scores import bleu_metric, corpus_scores, extremes
 
 from .inputs import Data, as_paths, is_frame, write_frame
-from .translator import WINDOW, Translator, load
+from .loading import load
+from .translator import WINDOW, Translator
 
 
 def evaluate(

@@ -15,7 +15,7 @@ from loomlet.training.settings import anchored, overlay, read_settings
 from .inputs import Data, as_paths, is_frame, write_frame
 
 if TYPE_CHECKING:
-    from .translator import Translator
+    from .model import Model
 
 
 def train(
@@ -37,7 +37,7 @@ def train(
     device: str | None = "auto",
     precision: str | None = "auto",
     threads: int | None = None,
-) -> "Translator":
+) -> "Model":
     """Train a model into the new folder `out`, and return it.
 
     `task` is a task's name, a bundled recipe's name or a recipe file. `settings` takes any recipe key,
@@ -58,7 +58,7 @@ def resume(
     device: str | None = None,
     precision: str | None = None,
     threads: int | None = None,
-) -> "Translator":
+) -> "Model":
     """Go on with a run, for what is left of its budget or with a new one, and return its model.
 
     `minutes` count from now; `epochs` and `steps` from the start of the run.
@@ -112,7 +112,7 @@ def resume_training(path: Path, budget: Budget, hardware: dict[str, Any], starte
         return resume_run(folder, request, started, budget)
 
 
-def _load(folder: str | Path, hardware: Hardware) -> "Translator":
-    from .translator import load
+def _load(folder: str | Path, hardware: Hardware) -> "Model":
+    from .loading import load
 
     return load(folder, **hardware.model_dump())

@@ -111,7 +111,7 @@ def evaluate(
 ) -> None:  # fmt: skip
     """Score a model with BLEU and chrF."""
     from loomlet.api.evaluation import evaluate
-    from loomlet.api.translator import load
+    from loomlet.api.loading import load
 
     loaded = load(model, device=device, precision=precision, threads=threads)
     scores = evaluate(loaded, data, beam=beam, examples=examples, bleu_tokenize=bleu_tokenize,
@@ -127,7 +127,8 @@ def translate(
     beam: Beam = None, json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
 ) -> None:  # fmt: skip
     """Translate text, one line out for each line in."""
-    from loomlet.api.translator import WINDOW, load
+    from loomlet.api.loading import load
+    from loomlet.api.translator import WINDOW
 
     from .streams import arriving_lines, translation_writer
 

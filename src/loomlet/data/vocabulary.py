@@ -26,6 +26,9 @@ def _tidy() -> list[normalizers.Normalizer]:
 
 
 class Vocabulary:
+    start: int | None = SOS  # what a decoder reads first
+    end: int | None = EOS  # what it writes last
+
     def __init__(self, definition: str) -> None:
         """From the text of a `tokenizer.json`."""
         self.definition, self.tokenizer = definition, Tokenizer.from_str(definition)
@@ -34,7 +37,11 @@ class Vocabulary:
         return self.tokenizer.get_vocab_size()
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts)]
+        return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+
+    def source(self, part: list[int], whole: list[int]) -> list[int]:
+        """What a translator's encoder reads for a part of a text."""
+        return part
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids).strip()

@@ -35,7 +35,8 @@ class SelfAttention(nn.Module):
         self.out = Linear(config.width, config.width)
 
     def forward(self, h: Tensor, context: Context) -> Tensor:
-        return self.out(context.attend_self(self, self.qkv(h)))
+        """Each token's mix of values, before `out`."""
+        return context.attend_self(self, self.qkv(h))
 
 
 class CrossAttention(nn.Module):
@@ -61,8 +62,12 @@ class Block(nn.Module):
         self.ffn = FeedForward(config)
         self.after_ffn = AddNorm(config, config.dropout, config.norm_first)
 
-    def forward(self, x: Tensor, h: Tensor, context: Context) -> tuple[Tensor, Tensor]:
-        x, h = self.after_attention(x, self.attention(h, context))
+    def forward(self, x: Tensor, h: Tensor, context: Context, wanted: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Only the `wanted` tokens, if they are given, go on past the self-attention."""
+        mixed = self.attention(h, context)
+        if wanted is not None:
+            x, mixed = ops.embed(wanted, x), ops.embed(wanted, mixed)
+        x, h = self.after_attention(x, self.attention.out(mixed))
         if self.cross:
             x, h = self.after_cross(x, self.cross(h, context))
         return self.after_ffn(x, self.ffn(h))

@@ -15,8 +15,8 @@ class Linear(nn.Module):
         self.weight = nn.Parameter(torch.empty(fused * outputs, inputs))
         self.bias = nn.Parameter(torch.zeros(fused * outputs))
 
-    def forward(self, x: Tensor) -> Tensor:
-        return ops.linear(x, self.weight, self.bias)
+    def forward(self, x: Tensor, dtype: torch.dtype | None = None, activation: str | None = None) -> Tensor:
+        return ops.linear(x, self.weight, self.bias, dtype, activation)
 
 
 class FeedForward(nn.Module):

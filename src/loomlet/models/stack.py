@@ -34,20 +34,22 @@ class Stack(nn.Module):
         self.first_norm = AddNorm(config, config.dropout, norm_first=True) if config.norm_first else None
         self.blocks = nn.ModuleList(Block(config, causal, cross) for _ in range(layers))
 
-    def forward(self, ids: Tensor, table: Tensor, context: Context, segments: Tensor | None = None) -> Tensor:
-        """[T] -> [T, D]. The embedding table is an argument, since stacks and heads may share it."""
+    def forward(
+        self, ids: Tensor, table: Tensor, context: Context, segments: Tensor | None = None, wanted: Tensor | None = None
+    ) -> Tensor:
+        """[T] -> [T, D], or the `wanted` rows of that. Stacks and heads may share the embedding table."""
         config = self.config
-        scale = config.width**0.5 if config.scale_embeddings else 1.0
-        x = ops.embed(ids, table, scale, context.positions + config.first_position, self.positions)
+        x = ops.embed(context.positions, self.positions[config.first_position :])
+        x = ops.embed(ids, table, config.width**0.5 if config.scale_embeddings else 1.0, onto=x)
         if self.segments is not None:
-            segments = torch.zeros_like(ids) if segments is None else segments
-            x = ops.embed(segments, self.segments, 1.0, torch.arange(len(x), device=x.device), x)
+            x = ops.embed(torch.zeros_like(ids) if segments is None else segments, self.segments, onto=x)
         if self.embedding_norm:
             x, _ = self.embedding_norm(None, x)
         if self.first_norm:
             x, h = self.first_norm(None, x)
         else:
             x = h = ops.drop(x, config.dropout)
+        *_, last = self.blocks
         for block in self.blocks:
-            x, h = block(x, h, context)
+            x, h = block(x, h, context, wanted if block is last else None)
         return h

@@ -3,28 +3,20 @@
 import torch
 from torch import Tensor, nn
 
-from loomlet import ops
 from loomlet.config.model import ModelConfig
 from loomlet.packing import Pack
 
 from .block import Context, Packed
 from .layers import Linear
+from .network import Network
 from .stack import Stack
 
 
-class EncoderDecoder(nn.Module):
+class EncoderDecoder(Network):
     def __init__(self, config: ModelConfig, source_vocab_size: int, vocab_size: int) -> None:
-        super().__init__()
-        self.config = config
-        sizes = {"source": source_vocab_size, "target": vocab_size, "output": vocab_size}
-        sizes = {"shared": vocab_size} if config.tie_embeddings else sizes
-        self.embeddings = nn.ParameterDict({name: torch.empty(size, config.width) for name, size in sizes.items()})
+        super().__init__(config, {"source": source_vocab_size, "target": vocab_size, "output": vocab_size})
         self.encoder = Stack(config, config.layers)
         self.decoder = Stack(config, config.decoder_layers, causal=True, cross=True)
-        self.output_bias = nn.Parameter(torch.zeros(vocab_size)) if config.output_bias else None
-
-    def table(self, use: str) -> Tensor:
-        return self.embeddings["shared" if self.config.tie_embeddings else use]
 
     def encode(self, ids: Tensor, pack: Pack) -> tuple[Tensor, Pack]:
         """[S] -> the memory, [S, D]."""
@@ -33,10 +25,6 @@ class EncoderDecoder(nn.Module):
     def decode(self, ids: Tensor, context: Context) -> Tensor:
         """[T] -> [T, D]."""
         return self.decoder(ids, self.table("target"), context)
-
-    def logits(self, states: Tensor) -> Tensor:
-        """[T, D] -> fp32 [T, V]."""
-        return ops.linear(states, self.table("output"), self.output_bias, torch.float32)
 
 
 @torch.no_grad()

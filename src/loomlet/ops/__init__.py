@@ -15,17 +15,18 @@ from . import cpu, plain
 from .engine import Engine, engine
 from .noise import draw, noise
 from .plain import AdamRule, Move
+from .quantised import Quantised
 
-__all__ = ["AdamRule", "Engine", "Move", "engine", "noise"]
+__all__ = ["AdamRule", "Engine", "Move", "Quantised", "engine", "noise"]
 
 
 def _path() -> ModuleType:
     return cpu if engine().path == "kernels" else plain
 
 
-def embed(ids: Tensor, table: Tensor, scale: float, positions: Tensor, position_table: Tensor) -> Tensor:
-    """scale · table[ids] + position_table[positions], [T] -> [T, D]."""
-    return _path().embed(ids, table, scale, positions, position_table)
+def embed(ids: Tensor, table: Tensor, scale: float = 1.0, onto: Tensor | None = None) -> Tensor:
+    """scale · table[ids] + onto, [T] -> fp32 [T, D]."""
+    return _path().embed(ids, table, scale, onto)
 
 
 def drop(x: Tensor, dropout: float) -> Tensor:
@@ -43,8 +44,9 @@ def add_norm(
     return _path().add_norm(stream, branch, gain, bias, eps, draw(dropout), norm_first)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype | None = None) -> Tensor:
-    return _path().linear(x, weight, bias, dtype or engine().dtype)
+def linear(x: Tensor, weight: Tensor | Quantised, bias: Tensor | None, dtype: torch.dtype | None = None,
+           activation: str | None = None) -> Tensor:  # fmt: skip
+    return _path().linear(x, weight, bias, dtype or engine().dtype, activation)
 
 
 def feed_forward(

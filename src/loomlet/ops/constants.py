@@ -1,6 +1,6 @@
 """What the kernels and their plain twins must agree on."""
 
-ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "swish")
+ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "swish", "tanh")
 
 # Dropout hashes `seed + row · ROW_STRIDE + column` to 32 bits, by these three odd multipliers.
 ROW_STRIDE = 0x3779B1

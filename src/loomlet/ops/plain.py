@@ -1,5 +1,6 @@
 """Every operation in plain PyTorch. These define the kernels, and run wherever there are none."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -12,11 +13,18 @@ from loomlet.packing import Pack, Reach
 from .engine import engine
 from .noise import Dropout
 
-_ACTIVATE = {"relu": F.relu, "gelu": F.gelu, "gelu_tanh": partial(F.gelu, approximate="tanh"), "swish": F.silu}
+_ACTIVATE: dict[str | None, Callable[[Tensor], Tensor]] = {
+    None: lambda x: x,
+    "relu": F.relu,
+    "gelu": F.gelu,
+    "gelu_tanh": partial(F.gelu, approximate="tanh"),
+    "swish": F.silu,
+    "tanh": torch.tanh,
+}
 
 
-def embed(ids: Tensor, table: Tensor, scale: float, positions: Tensor, position_table: Tensor) -> Tensor:
-    return F.embedding(ids, table) * scale + F.embedding(positions, position_table)
+def embed(ids: Tensor, table: Tensor, scale: float, onto: Tensor | None) -> Tensor:
+    return F.embedding(ids, table).float() * scale + (0 if onto is None else onto)
 
 
 def drop(x: Tensor, dropout: Dropout) -> Tensor:
@@ -33,16 +41,17 @@ def add_norm(stream: Tensor | None, branch: Tensor, gain: Tensor, bias: Tensor, 
     return summed if norm_first else normed, normed.to(engine().dtype)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, activation: str | None) -> Tensor:
     working = engine().dtype
-    return F.linear(x.to(working), weight.to(working), None if bias is None else bias.to(working)).to(dtype)
+    sums = F.linear(x.to(working), weight.to(working), None if bias is None else bias.to(working))
+    return _ACTIVATE[activation](sums).to(dtype)
 
 
 def feed_forward(
     x: Tensor, up: Tensor, up_bias: Tensor, down: Tensor, down_bias: Tensor, activation: str, dropout: Dropout
 ) -> Tensor:
-    hidden = _ACTIVATE[activation](linear(x, up, up_bias, engine().dtype))  # type: ignore[operator]
-    return linear(drop(hidden, dropout), down, down_bias, engine().dtype)
+    hidden = linear(x, up, up_bias, engine().dtype, activation)
+    return linear(drop(hidden, dropout), down, down_bias, engine().dtype, None)
 
 
 def _padded(pack: Pack) -> tuple[Tensor, Tensor]:
@@ -82,7 +91,7 @@ def attend_cached(q: Tensor, cache: Tensor, reach: Reach, heads: int) -> Tensor:
 def output_loss(
     x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, smoothing: float, consistency: float, scale: float
 ) -> Tensor:
-    logits = linear(x, weight, bias, torch.float32)
+    logits = linear(x, weight, bias, torch.float32, None)
     loss = F.cross_entropy(logits, labels, label_smoothing=smoothing, reduction="sum")
     if consistency:
         log_p, log_q = logits.log_softmax(1).chunk(2)

@@ -84,14 +84,18 @@ def input_gradient(d_out: Tensor, weight: Tensor, x: Tensor, wanted: bool) -> Te
 
 class Linear(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        return matmul(x, weight.T, bias=bias, out=empty(len(x), len(weight), dtype=dtype))
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype,
+                activation: str | None) -> Tensor:  # fmt: skip
+        out = empty(len(x), len(weight), dtype=dtype)
+        slope = empty(*out.shape, dtype=dtype) if activation and any(ctx.needs_input_grad) else None
+        ctx.save_for_backward(x, weight, slope)
+        return matmul(x, weight.T, bias=bias, activation=activation, slope=slope, out=out)
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight), wanted, d_out = ctx.saved_tensors, ctx.needs_input_grad, d_out.contiguous()
-        return input_gradient(d_out, weight, x, wanted[0]), *weight_gradients(d_out, x, *wanted[1:3]), None
+        (x, weight, slope), wanted = ctx.saved_tensors, ctx.needs_input_grad
+        d_out = (d_out if slope is None else d_out * slope).contiguous()
+        return input_gradient(d_out, weight, x, wanted[0]), *weight_gradients(d_out, x, *wanted[1:3]), None, None
 
 
 class FeedForward(Function):
@@ -116,8 +120,8 @@ class FeedForward(Function):
         return input_gradient(d_hidden, up, x, wanted[0]), *d_up, *d_down, None, None, None
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
-    return Linear.apply(x.contiguous(), weight, bias, dtype)
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, activation: str | None) -> Tensor:
+    return Linear.apply(x.contiguous(), weight, bias, dtype, activation)
 
 
 def feed_forward(

@@ -15,26 +15,19 @@ from .launch import launch
 
 class Embed(Function):
     @staticmethod
-    def forward(
-        ctx: Any, ids: Tensor, table: Tensor, scale: float, positions: Tensor, position_table: Tensor
-    ) -> Tensor:
-        ctx.lookups = (ids, scale, len(table)), (positions, 1.0, len(position_table))
-        for indices, _, entries in ctx.lookups:  # the kernel checks nothing
-            assert 0 <= indices.numpy().min() <= indices.numpy().max() < entries
-        out = empty(len(ids), table.shape[1])
-        launch("embed", engine().threads_for(out), *out.shape, table, ids, scale, position_table, positions, out)
+    def forward(ctx: Any, ids: Tensor, table: Tensor, scale: float, onto: Tensor | None) -> Tensor:
+        assert 0 <= ids.numpy().min() <= ids.numpy().max() < len(table)  # the kernel checks nothing
+        ctx.lookup, out = (ids, scale, len(table)), empty(len(ids), table.shape[1])
+        launch("embed", engine().threads_for(out), *out.shape, _dense(table), ids, scale, _dense(onto), out)
         return out
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        def gradient(indices: Tensor, scale: float, entries: int) -> Tensor:
-            d_table, d = empty(entries, d_out.shape[1]), d_out.contiguous()
-            launch("embed_backward", engine().threads, *d.shape, d, indices, scale, entries, d_table)
-            return d_table
-
-        wanted = ctx.needs_input_grad[1], ctx.needs_input_grad[4]
-        d_table, d_positions = (gradient(*x) if want else None for x, want in zip(ctx.lookups, wanted, strict=True))
-        return None, d_table, None, None, d_positions
+        (ids, scale, entries), wanted, d_table = ctx.lookup, ctx.needs_input_grad, None
+        if wanted[1]:
+            d_table = empty(entries, d_out.shape[1])
+            launch("embed_backward", engine().threads, *d_out.shape, d_out.contiguous(), ids, scale, entries, d_table)
+        return None, d_table, None, d_out if wanted[3] else None
 
 
 class Drop(Function):

@@ -2,16 +2,16 @@
 
 from .functions import share
 from .lanes import LANES
-from .memory import Floats, Ints, fp32, load, store
+from .memory import Floats, Ints, fp32, given, load, store
 
 
 def embed(thread: int, threads: int, rows: int, width: int, table: Floats, ids: Ints, scale: float,
-          position_table: Floats, positions: Ints, out: Floats) -> None:  # fmt: skip
+          onto: Floats, out: Floats) -> None:  # fmt: skip
     first, end = share(thread, threads, rows)
     for row in range(first, end):
-        token, place = table + ids[row] * width, position_table + positions[row] * width
+        token, place = table + ids[row] * width, fp32(onto) + row * width
         for j in range(0, width, LANES):
-            x = load(token + j, width - j) * scale + load(place + j, width - j)
+            x = load(token + j, width - j) * scale + load(place + j, width - j if given(onto) else 0)
             store(fp32(out) + (row * width + j), width - j, x)
 
 

@@ -4,7 +4,7 @@ from loomlet.ops.constants import ACTIVATIONS, MIXERS, ROW_STRIDE
 
 from .lanes import Lanes, as_bits, as_reals, inline, lane_numbers, larger, magnitude, where
 
-RELU, GELU, GELU_TANH = (ACTIVATIONS.index(name) for name in ("relu", "gelu", "gelu_tanh"))
+RELU, GELU, GELU_TANH, TANH = (ACTIVATIONS.index(name) for name in ("relu", "gelu", "gelu_tanh", "tanh"))
 HIDDEN = -1e30  # a score that gets no weight
 
 
@@ -45,6 +45,9 @@ def activate(kind: int, x: Lanes) -> tuple[Lanes, Lanes]:
         tail = bell * t * (0.127414796 + t * (-0.142248368 + t * (0.710706871 + t * (-0.726576014 + t * 0.530702715))))
         gate = where(x < 0.0, tail, 1.0 - tail)
         return x * gate, gate + x * bell * 0.3989422804
+    if kind == TANH:
+        value = 2.0 * sigmoid(2.0 * x) - 1.0
+        return value, 1.0 - value * value
     linear, cubic = (1.5957691216, 0.0713548163) if kind == GELU_TANH else (1.0, 0.0)  # or swish
     gate = sigmoid(x * (linear + cubic * x * x))
     return x * gate, gate + x * gate * (1.0 - gate) * (linear + 3.0 * cubic * x * x)

@@ -1,0 +1,34 @@
+"""What `load` returns, whatever the model's kind."""
+
+from typing import Any
+
+from loomlet.errors import LoomletError
+from loomlet.ops import Engine
+
+VERBS = "translate", "generate", "predict", "embed"
+HELPERS = "translations", "stream", "summarise", "answer", "choose", "likelihoods"
+
+
+class WrongKind(LoomletError, AttributeError):
+    """A model was asked for what only another kind can do."""
+
+
+class Model:
+    """A loaded model. Several threads may use one at once."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in VERBS + HELPERS:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        able = " or ".join(f"`{verb}`" for verb in VERBS if hasattr(type(self), verb))
+        raise WrongKind(f"This kind of model has no `{name}`. Use {able}, or another model.")
+
+
+def checked_text(text: object) -> str:
+    try:
+        str.encode(text)  # type: ignore[arg-type]
+    except (TypeError, UnicodeError):
+        raise LoomletError(f"A text must be a valid string, not {text!r:.80}.") from None
+    return str(text)

@@ -1,0 +1,5 @@
+"""A linear layer in eight bits."""
+
+
+class Quantised:
+    pass

@@ -1,0 +1,29 @@
+"""A network with all that it takes to use it on text, however it was stored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from torch import Tensor
+
+from loomlet.config.heads import StackConfig
+from loomlet.data.vocabulary import Vocabulary
+from loomlet.models.single import SingleStack
+
+from .folder import Bundle
+
+
+@dataclass(frozen=True)
+class StackBundle:
+    config: StackConfig
+    network: SingleStack
+    vocabulary: Vocabulary
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An opened model whose weights are still on the disk. Until they are loaded, its network holds no values."""
+
+    bundle: Bundle | StackBundle
+    files: list[Path]  # that hold the weights
+    weights: Callable[[], dict[str, Tensor]]  # contiguous fp32, under the network's own names
