@@ -1,0 +1,76 @@
+"""`demo`, `train` and `resume`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from loomlet.messages import log
+
+from . import STARTED, show
+from .options import Device, Epochs, Header, Json, Minutes, Precision, Sheet, Source, Steps, Target, Threads
+
+
+@contextmanager
+def _resumable(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        log.warning("Interrupted. Go on with: loomlet resume %s", folder)
+        raise
+
+
+def demo(
+    out: Annotated[Path | None, Option(help="Keep the model in this folder.")] = None,
+    minutes: Annotated[float, Option(help="How long to train.")] = 0.75,
+    json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
+) -> None:  # fmt: skip
+    """Train a small translator on made-up sentences, in about a minute."""
+    from loomlet.api.demo import demo
+
+    show.result(demo(out, minutes, device, precision, threads), show.scores, json)
+
+
+def train(
+    task: Annotated[str, Argument(help="`translate`, a recipe file, or `multi30k` or `multi30k-classic`.")],
+    out: Annotated[Path, Option(help="A new or empty folder for the model.")],
+    data: Annotated[list[Path] | None, Argument(help="Two line-aligned files, source first, or one table.")] = None,
+    valid: Annotated[list[Path] | None, Option(help="Validation data; twice for two files.")] = None,
+    preset: Annotated[str | None, Option(metavar="auto|classic|base|big", help="The model and its settings.")] = None,
+    minutes: Minutes = None, epochs: Epochs = None, steps: Steps = None,
+    seed: Annotated[int | None, Option(help="For the first weights, the order of the data, and dropout.")] = None,
+    assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any recipe key.")] = None,
+    source: Source = None, target: Target = None, header: Header = None, sheet: Sheet = None,
+    json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
+) -> None:  # fmt: skip
+    """Train a model."""
+    from loomlet.api.training import as_settings, start_training
+    from loomlet.config.recipe import hardware_of
+    from loomlet.config.schema import merge
+    from loomlet.training.settings import parse_assignments
+
+    options = as_settings(preset, seed, minutes, epochs, steps, source, target, header, sheet)
+    changes, hardware = merge(parse_assignments(assignments or []), options), hardware_of(device, precision, threads)
+    with _resumable(out):
+        show.result(
+            start_training(task, data or None, valid or None, changes, out, hardware, STARTED),
+            show.summary,
+            json,
+        )
+
+
+def resume(
+    folder: Annotated[Path, Argument(help="The run's --out folder.")],
+    minutes: Minutes = None, epochs: Epochs = None, steps: Steps = None,
+    json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
+) -> None:  # fmt: skip
+    """Go on with a run, for the rest of its budget or with a new one."""
+    from loomlet.api.training import given, resume_training
+    from loomlet.config.recipe import Budget
+
+    budget = Budget.checked({"minutes": minutes, "epochs": epochs, "steps": steps})
+    hardware = given({"device": device, "precision": precision, "threads": threads})
+    with _resumable(folder):
+        show.result(resume_training(folder, budget, hardware, STARTED), show.summary, json)
