@@ -8,15 +8,31 @@ from loomlet.config.recipe import hardware_of
 from loomlet.machine import processor
 from loomlet.runtime.choice import choose
 from loomlet.store.folder import Bundle
+from loomlet.store.opening import open_model
 
 
-def info(model: Path | None, device: str | None, precision: str | None, threads: int | None) -> dict[str, Any]:
+def info(model: str | Path | None, device: str | None, precision: str | None, threads: int | None) -> dict[str, Any]:
     reasons = choose(hardware_of(device, precision, threads)).reasons
     facts: dict[str, Any] = {name: version(name) for name in ("loomlet", "torch", "numba")}
     facts["processor"] = f"{processor().name}, {processor().instructions}"
     facts |= {name: value for name, (value, _) in reasons.items()}
     if model:
-        bundle = Bundle.open(model)
-        facts |= {"task": bundle.config.task, "parameters": bundle.parameters, "vocab_size": len(bundle.target)}
-        facts |= bundle.config.model.model_dump(include={"layers", "decoder_layers", "width", "heads", "ffn_width"})
+        facts |= _describe(model)
     return facts | {"why": {name: why for name, (_, why) in reasons.items()}}
+
+
+def _describe(model: str | Path) -> dict[str, Any]:
+    bundle = open_model(model).bundle
+    shape = {"layers", "width", "heads", "ffn_width", "max_positions"}
+    facts: dict[str, Any]
+    if isinstance(bundle, Bundle):
+        facts = {"task": bundle.config.task}
+        shape.add("decoder_layers")
+    else:
+        heads, embedding = bundle.config.heads, bundle.config.embedding
+        facts = {"task": ", ".join(heads) or "embed", "pooling": embedding.pooling}
+        if heads and (labels := next(iter(heads.values())).labels):
+            facts["labels"] = ", ".join(labels)
+    network = bundle.network
+    facts |= {"parameters": sum(weight.numel() for weight in network.parameters()), "vocab_size": network.vocab_size}
+    return facts | bundle.config.model.model_dump(include=shape)

@@ -28,6 +28,7 @@ def _tidy() -> list[normalizers.Normalizer]:
 class Vocabulary:
     start: int | None = SOS  # what a decoder reads first
     end: int | None = EOS  # what it writes last
+    mask: int | None = None  # what stands for a hidden token
 
     def __init__(self, definition: str) -> None:
         """From the text of a `tokenizer.json`."""
@@ -35,6 +36,14 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return self.tokenizer.get_vocab_size()
+
+    def largest_id(self) -> int:
+        """Of any token, or of the framing. Ids may have gaps."""
+        tokenizer = self.tokenizer
+        listed = isinstance(tokenizer.model, models.Unigram)  # its ids are places in a list, often a very long one
+        learnt = [tokenizer.get_vocab_size(False) - 1] if listed else tokenizer.get_vocab(False).values()
+        framing = tokenizer.encode("").ids + tokenizer.encode("", "").ids
+        return max([*learnt, *tokenizer.get_added_tokens_decoder(), *framing, self.start or 0, self.end or 0])
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)]

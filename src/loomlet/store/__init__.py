@@ -1,1 +1,1 @@
-"""The model folder."""
+"""Models on the disk: our own folders, other libraries' checkpoints, and exports."""

@@ -1,13 +1,11 @@
 """Saving and opening a model folder. It holds only data: safetensors, JSON and text."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from pydantic import PositiveInt
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import save
 from torch import Tensor
 
 from loomlet.config.model import ModelConfig
@@ -18,13 +16,11 @@ from loomlet.errors import LoomletError
 from loomlet.files import replacing, write_text
 from loomlet.models.translator import EncoderDecoder
 
+from .documents import read_json, reading
+from .tensors import WEIGHTS
+
 FORMAT_VERSION = 1
-WEIGHTS, CONFIG, TOKENIZER, SOURCE_TOKENIZER = (
-    "model.safetensors",
-    "config.json",
-    "tokenizer.json",
-    "source_tokenizer.json",
-)
+CONFIG, TOKENIZER, SOURCE_TOKENIZER = "config.json", "tokenizer.json", "source_tokenizer.json"
 
 
 class FolderConfig(Section):
@@ -69,23 +65,15 @@ class Bundle:
             draft.write_bytes(save({name: tensor.cpu() for name, tensor in weights.items()}))
 
     @classmethod
-    def open(cls, folder: Path, weights: bool = True) -> "Bundle":
-        if weights and not (folder / WEIGHTS).is_file():
-            if (folder / "checkpoint").is_dir():
-                raise LoomletError(f"{folder} has no model yet. Finish its training with `loomlet resume {folder}`.")
-            raise LoomletError(f"{folder} is not a model folder: give one that `loomlet train` wrote.")
-        try:
-            settings = json.loads((folder / CONFIG).read_bytes())
-            check_version(settings, folder / CONFIG)
-            config = FolderConfig.checked(settings, str(folder / CONFIG))
-            target = _vocabulary(folder / TOKENIZER)
-            source = target if config.joint_vocabulary else _vocabulary(folder / SOURCE_TOKENIZER)
-            bundle = cls.blank(config, source, target)
-            if weights:
-                bundle.network.load_state_dict(load_file(folder / WEIGHTS))
-        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-            raise LoomletError(f"The model in {folder} is damaged or incomplete; copy it again. {error}") from error
-        return bundle
+    def open(cls, folder: Path) -> "Bundle":
+        """All but the weights: its network is blank."""
+        settings = read_json(folder / CONFIG)
+        check_version(settings, folder / CONFIG)
+        config = FolderConfig.checked(settings, str(folder / CONFIG))
+        target = _vocabulary(folder / TOKENIZER)
+        source = target if config.joint_vocabulary else _vocabulary(folder / SOURCE_TOKENIZER)
+        with reading(folder):
+            return cls.blank(config, source, target)
 
 
 def check_version(settings: object, path: Path) -> None:
@@ -97,8 +85,16 @@ def check_version(settings: object, path: Path) -> None:
 
 
 def _vocabulary(path: Path) -> Vocabulary:
-    definition = path.read_text(encoding="utf-8")
-    try:
-        return Vocabulary(definition)
-    except Exception as error:  # tokenizers raises nothing narrower
-        raise ValueError(f"{path.name}: {error}") from error
+    with reading(path):
+        vocabulary = Vocabulary(path.read_text(encoding="utf-8"))
+    check_ids(vocabulary, len(vocabulary), path)
+    return vocabulary
+
+
+def check_ids(vocabulary: Vocabulary, rows: int, origin: Path) -> None:
+    """The kernels look rows up without a check."""
+    if (largest := vocabulary.largest_id()) >= rows:
+        raise LoomletError(
+            f"The tokenizer of {origin} has ids up to {largest}, but the model has embeddings for only {rows} tokens. "
+            "Use the tokenizer that the model was trained with."
+        )

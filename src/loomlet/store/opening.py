@@ -2,11 +2,31 @@
 
 from pathlib import Path
 
+from loomlet.errors import LoomletError
+
 from .bundles import Stored
-from .folder import WEIGHTS, Bundle
+from .documents import read_json, reading
+from .folder import CONFIG, Bundle
+from .foreign.checkpoint import open_checkpoint
+from .hub import locate
+from .naming import gatherer
+from .tensors import LAYOUTS, read_shapes, weight_files
 
 
 def open_model(model: str | Path) -> Stored:
-    folder = Path(model).expanduser()
+    """Checks the settings, the tokenizer and the tensors' names and shapes, and reads no weights."""
+    folder = locate(model)
+    if not (files := weight_files(folder)):
+        if (folder / "checkpoint").is_dir():
+            raise LoomletError(f"{folder} has no model yet. Finish its training with `loomlet resume {folder}`.")
+        raise LoomletError(
+            f"{folder} is not a model folder: give one that `loomlet train` wrote, "
+            f"or a Hugging Face folder with {LAYOUTS[0]} or {LAYOUTS[2]}."
+        )
+    settings = read_json(folder / CONFIG)
+    if "format_version" not in settings:
+        with reading(folder):
+            return open_checkpoint(folder, settings, files)
     bundle = Bundle.open(folder)
-    return Stored(bundle, [folder / WEIGHTS], bundle.network.state_dict)
+    names = bundle.network.state_dict()
+    return Stored(bundle, files, gatherer(bundle.network, files, read_shapes(files), {name: name for name in names}))

@@ -40,7 +40,7 @@ class Run:
 
         self.state = state or State(recipe=resolve(request.settings, train, choice.speed))
         recipe, self.started = self.state.recipe, self.started - self.state.budget_seconds
-        bundle = Bundle.open(folder.path, weights=False) if state else new_bundle(recipe, train, columns)
+        bundle = Bundle.open(folder.path) if state else new_bundle(recipe, train, columns)
         self.task = TranslationTask(bundle, recipe, train, held_out, folder.inner)
         self.bundle = self.task.bundle
 

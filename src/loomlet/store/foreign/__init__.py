@@ -1,0 +1,1 @@
+"""Importing Hugging Face checkpoints. Their names and quirks stop here."""

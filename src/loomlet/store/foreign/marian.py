@@ -1,0 +1,51 @@
+"""Marian's translators, such as the opus-mt models."""
+
+from pathlib import Path
+
+from loomlet.config.schema import Settings
+from loomlet.data.pretrained import MarianPieces
+from loomlet.models.translator import EncoderDecoder
+
+from ..documents import read_json, reading
+from ..folder import CONFIG, Bundle, FolderConfig, check_ids
+from ..naming import Source, Table
+from .families import MARIAN
+from .family import unsupported
+
+
+def marian_bundle(folder: Path, settings: Settings) -> tuple[Bundle, Table]:
+    origin = str(folder / CONFIG)
+    shared, tied = settings.get("share_encoder_decoder_embeddings", True), settings.get("tie_word_embeddings", True)
+    model = MARIAN.model_config(settings, origin, tie_embeddings=shared and tied)
+    for key, value in {"decoder_attention_heads": model.heads, "decoder_ffn_dim": model.ffn_width}.items():
+        if settings.get(key, value) != value:
+            raise unsupported(origin, key, settings[key], "the same in the encoder and the decoder")
+    source_rows = settings["vocab_size"]
+    rows = source_rows if shared else settings.get("decoder_vocab_size") or source_rows
+
+    search = settings | read_json(folder / "generation_config.json", optional=True)
+    pad, end = search.get("pad_token_id", 58100), search.get("eos_token_id", 0)
+    start = search.get("decoder_start_token_id", pad)
+    separate = read_json(folder / "tokenizer_config.json", optional=True).get("separate_vocabs", False)
+    ids = read_json(folder / "vocab.json")
+    target_ids = read_json(folder / "target_vocab.json") if separate else ids
+    source = _side(folder / "source.spm", ids, 0, ids["</s>"], source_rows)
+    target = _side(folder / "target.spm", target_ids, start, end, rows)
+    banned = {pad, *(words[0] for words in search.get("bad_words_ids") or [] if len(words) == 1)}
+    target.unwritable = sorted(set(range(rows)) - (set(target_ids.values()) - banned) - {end})
+
+    parts = {"model": model, "decoding": {"beam": search.get("num_beams") or 4, "length_penalty": 1.0}}
+    longest = model.max_positions // 2  # leaves room for the markers, and for a longer translation
+    config = FolderConfig.checked(parts | {"joint_vocabulary": not separate, "longest": longest}, origin)
+    table = MARIAN.table(model)
+    if tied and not shared:
+        both = Source(f"decoder.embed_tokens.weight|{MARIAN.output}", tied=True)
+        table |= {"embeddings.target": both, "embeddings.output": both}
+    return Bundle(config, EncoderDecoder(model, source_rows, rows), source, target), table
+
+
+def _side(pieces: Path, ids: dict[str, int], start: int, end: int, rows: int) -> MarianPieces:
+    with reading(pieces):
+        vocabulary = MarianPieces(pieces, ids, start, end)
+    check_ids(vocabulary, rows, pieces.parent)
+    return vocabulary

@@ -1,0 +1,92 @@
+"""Finding a model's folder: on the disk, in the Hugging Face cache, or on the hub."""
+
+import os
+import re
+from fnmatch import fnmatch
+from glob import escape
+from pathlib import Path
+
+from loomlet.errors import LoomletError
+from loomlet.messages import log
+
+from .documents import read_json
+from .folder import CONFIG, TOKENIZER
+from .foreign.families import family_of
+from .foreign.tokenizing import TOKENIZER_FILES
+from .tensors import LAYOUTS, weight_files
+
+HUB_NAME = r"(\w[\w.-]*/)?\w[\w.-]*"
+SMALL_FILES = [
+    CONFIG,
+    "generation_config.json",
+    "source_tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "target_vocab.json",
+    "modules.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
+    "*Pooling/config.json",
+]
+
+
+def locate(model: str | Path) -> Path:
+    folder = Path(model).expanduser()
+    if os.path.isdir(folder):  # noqa: PTH112, as Path.is_dir raises for a name that is too long
+        return folder
+    if isinstance(model, str) and len(model) < 200 and re.fullmatch(HUB_NAME, model, re.ASCII):
+        if snapshot := _cached(model):
+            return snapshot
+        if not Path(folder.parts[0]).exists():  # else it is a file, or a slip within a folder
+            return _fetch(model)
+    raise LoomletError(
+        f"{model} is not a model folder: give one that `loomlet train` wrote, a Hugging Face folder, "
+        "or a name on the hub such as openai-community/gpt2."
+    )
+
+
+def _cached(name: str) -> Path | None:
+    """The hub's own look-up would import its HTTP client."""
+    from huggingface_hub import constants
+
+    repository = Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
+    if not (repository / "refs/main").is_file():
+        return None
+    folder = repository / "snapshots" / (repository / "refs/main").read_text().strip()
+    weights = weight_files(folder)
+    whole = (
+        all(path.is_file() for path in [folder / CONFIG, *weights, *(folder / file for file in files)])
+        for files in TOKENIZER_FILES
+    )
+    return folder if weights and any(whole) else None
+
+
+def _fetch(name: str) -> Path:
+    """The weights come last: an unsupported model is refused before them, and a snapshot that has them is whole."""
+    from huggingface_hub import list_repo_files, snapshot_download
+
+    def download(names: list[str]) -> Path:
+        return Path(snapshot_download(name, allow_patterns=[escape(file) for file in names]))
+
+    try:
+        offered = list_repo_files(name)
+        layout = next((file for file in LAYOUTS if file in offered), None)
+        if CONFIG not in offered or not layout:
+            raise LoomletError(f"{name} on the hub lacks {CONFIG}, or weights in safetensors or PyTorch's format.")
+        log.info("Downloading %s from the hub.", name)
+        vocabulary = next((files for files in TOKENIZER_FILES if set(files) <= set(offered)), (TOKENIZER,))
+        patterns = [*SMALL_FILES, *vocabulary, *([layout] if layout.endswith(".json") else [])]
+        folder = download([file for file in offered if any(fnmatch(file, pattern) for pattern in patterns)])
+        if "format_version" not in (settings := read_json(folder / CONFIG)):
+            family_of(settings, name)
+        files = weight_files(folder, lambda path: path.name == layout)
+        return download([path.relative_to(folder).as_posix() for path in files])
+    except LoomletError:
+        raise
+    except Exception as error:  # the hub's errors share no base with those of its HTTP client
+        cause = " ".join(str(error).split())[:200]
+        raise LoomletError(
+            f"{name} is not a model folder, and could not be fetched from the Hugging Face hub. Check the spelling "
+            f"and the connection; for a private or gated model, set HF_TOKEN. ({cause})"
+        ) from error

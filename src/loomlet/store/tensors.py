@@ -1,0 +1,63 @@
+"""The tensors in a folder: safetensors or PyTorch's pickles, in one file or in shards."""
+
+import pickle
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file
+from torch import Tensor
+
+from loomlet.errors import LoomletError
+
+from .documents import inside, read_json, reading
+
+WEIGHTS = "model.safetensors"
+LAYOUTS = WEIGHTS, f"{WEIGHTS}.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"  # the best first
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+def weight_files(folder: Path, exists: Callable[[Path], bool] = Path.is_file) -> list[Path]:
+    """Those of the best layout that exists, or none."""
+    first = next((name for name in LAYOUTS if exists(folder / name)), None)
+    if first is None or not first.endswith(".json"):
+        return [folder / first] if first else []
+    with reading(folder / first):
+        shards = sorted(set(read_json(folder / first)["weight_map"].values()))
+        return [inside(folder, name, first) for name in shards]
+
+
+def read_shapes(files: list[Path]) -> Shapes:
+    """Without reading any values."""
+    shapes: Shapes = {}
+    for path in files:
+        with reading(path):
+            if path.suffix == ".safetensors":
+                with safe_open(path, "np") as file:
+                    names = file.keys()
+                    shapes |= {name: tuple(file.get_slice(name).get_shape()) for name in names}
+            else:
+                with torch.serialization.skip_data():
+                    shapes |= {name: tuple(tensor.shape) for name, tensor in _unpickle(path).items()}
+    return shapes
+
+
+def read_tensors(files: list[Path]) -> dict[str, Tensor]:
+    """Mapped into memory, where the format allows it."""
+    tensors: dict[str, Tensor] = {}
+    for path in files:
+        with reading(path):
+            tensors |= load_file(path) if path.suffix == ".safetensors" else _unpickle(path)
+    return tensors
+
+
+def _unpickle(path: Path) -> dict[str, Tensor]:
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except pickle.UnpicklingError as error:
+        raise LoomletError(
+            f"{path} is damaged, or holds more than tensors and could run code. Use a copy in safetensors."
+        ) from error
