@@ -100,9 +100,9 @@ def _agreement(result: Result, first: Entry, other: Entry) -> str:
     job, pairs = result.row.job, list(zip(first.outputs, other.outputs, strict=True))
     if job.sample:
         return "not expected: each draws its own random numbers"
-    if job.task == "predict":
-        same = statistics.mean((a > 0.5) == (b > 0.5) for a, b in pairs)
-        return f"{same:.0%} of labels; probabilities {statistics.mean(abs(a - b) for a, b in pairs):.4f} apart"
+    if job.task == "predict":  # an untrained head gives most texts one label, so the labels would say little
+        gap = f"probabilities {statistics.mean(abs(a - b) for a, b in pairs):.4f} apart"
+        return f"{gap}, correlation {statistics.correlation(first.outputs, other.outputs):.3f}" if pairs[2:] else gap
     shared = statistics.mean(_shared_start(*result.ids(list(pair))) for pair in pairs)
     return f"{statistics.mean(a == b for a, b in pairs):.0%} of texts; the first {shared:.1f} tokens on average"
 

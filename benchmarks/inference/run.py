@@ -6,6 +6,7 @@
 
 Every contender gets the same weights, texts and two threads, and its time includes tokenising. Each is loaded and
 warmed in its own process, and then they alternate. The files in contenders/ say how each peer is set up.
+It needs Linux, and an idle machine: beside other work, engines whose threads spin run many times slower.
 """
 
 import argparse

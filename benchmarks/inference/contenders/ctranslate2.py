@@ -1,6 +1,7 @@
 """CTranslate2 in int8. It sorts translations and prompts by length, and shares the batches among its workers.
 
 Tuning also tries two things that it does only when its environment asks: AVX-512 kernels, and MKL's packed products.
+Its plain int8 damages GPT-2, so its continuations soon part from the others'. They cost the same to write.
 """
 
 import os

@@ -42,7 +42,13 @@ def convert(job: Job, source: Path, out: Path) -> None:
     fused = optimize_model(str(plain), "bert", model.config.num_attention_heads, model.config.hidden_size)
     assert fused.is_fully_optimized(), fused.get_fused_operator_statistics()
     fused.save_model_to_file(str(plain))
-    quantize_dynamic(plain, out / MODEL, per_channel=True, extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT})
+    quantize_dynamic(
+        plain,
+        out / MODEL,
+        op_types_to_quantize=["Attention", "Gemm", "MatMul"],  # looking up embeddings gains nothing from it
+        per_channel=True,
+        extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
+    )
     plain.unlink()
     copy_tokenizers(source, out)
 
