@@ -8,7 +8,8 @@ import zipfile
 import pyarrow.parquet
 import pytest
 
-from loomlet.data.tables import SAMPLE, open_table
+from loomlet.data.table_formats import SAMPLE
+from loomlet.data.tables import open_table
 from loomlet.errors import LoomletError
 
 NAMES = ["text", "label"]

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 
-from loomlet.data.tables import Table, fold, open_table
+from loomlet.data.table_formats import fold
+from loomlet.data.tables import Table, open_table
 from loomlet.data.text import read_lines
 from loomlet.errors import LoomletError
 from loomlet.messages import log
@@ -117,7 +118,8 @@ def _open(path: Path, columns: Columns) -> tuple[Table, int, int]:
     """The table, and the indices of its source and target columns."""
     named = [name for name in (columns.source, columns.target) if name and not name.isdecimal()]
 
-    def is_header(cells: list[str]) -> bool:
+    def is_header(rows: list[list[str]], index: int) -> bool:
+        cells = rows[index]
         if named and all(_matches(name, cells) for name in named):
             return True
         return len({name for name in map(fold, cells) if name != "id" and HEADING.fullmatch(name)}) >= 2
@@ -140,20 +142,13 @@ def _matches(column: str, names: list[str]) -> list[int]:
 
 
 def _find(table: Table, column: str, option: str) -> int:
-    names = table.names or []
-    found = table.find(column) or _matches(column, names)
-    if len(found) != 1:
-        raise LoomletError(
-            f"{table.path} has {'several columns' if found else 'no column'} called {column!r}. "
-            f"Give {option} the name or number of one of: {table.describe()}."
-        )
-    return found[0]
+    return table.only(table.find(column) or _matches(column, table.names or []), column, option)
 
 
 def _complete(table: Table, source: int | None, target: int | None) -> tuple[int, int]:
     """Fill in the columns that were not chosen, provided that the table leaves no choice."""
     names = [fold(name) for name in table.names or [""] * table.width]
-    texts = [i for i in range(table.width) if any(re.search(r"[^\W\d_]", row[i]) for row in table.sample)]
+    texts = [i for i in range(table.width) if table.has_letters(i)]
     if len(texts) > 2:  # among only two, "id" is Indonesian
         texts = [index for index in texts if names[index] not in ("id", "key")]
     free = [index for index in texts if index not in (source, target)]

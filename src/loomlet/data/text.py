@@ -22,6 +22,17 @@ def read_text(path: Path) -> str:
     return "".join(f"{line}\n" for line in read_lines(path))
 
 
+def exact_text(path: Path) -> str:
+    """The same, but a last line that has no end gets none."""
+    with open_file(path) as stream:
+        return "\n".join(stream_lines(stream, str(path), tail=True))
+
+
+def suffix_of(path: Path) -> str:
+    """The suffix that gives a file's format, such as `.csv` for `Data.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def read_lines(path: Path) -> Iterator[str]:
     """A file's lines, without their ends. It is read once, front to back, so it may be a pipe."""
     with open_file(path) as stream:
@@ -39,8 +50,8 @@ def open_file(path: Path) -> BinaryIO:
         raise LoomletError(f"{path} cannot be opened: {error.strerror}. Check the path.") from None
 
 
-def stream_lines(stream: BinaryIO, name: str) -> Iterator[str]:
-    """A stream's lines, each as soon as it has arrived. Errors call the stream `name`."""
+def stream_lines(stream: BinaryIO, name: str, *, tail: bool = False) -> Iterator[str]:
+    """A stream's lines, each as soon as it has arrived. With `tail`, an empty one follows a final line end."""
     end, rest, count = None, "", 0  # end: LF, or CR once it is plain that the text holds no LF
     try:
         for text in _decode(_blocks(stream, name), name):
@@ -62,8 +73,8 @@ def stream_lines(stream: BinaryIO, name: str) -> Iterator[str]:
             f"{name}, line {line}: the byte 0x{error.object[error.start]:02X} does not fit the file's "
             "encoding, so it is damaged, mixes encodings or is not text. Save it as UTF-8 text."
         ) from None
-    if rest.removeprefix("\ufeff"):
-        yield from map(_trim, [rest] if end == "\n" else rest.removesuffix("\r").split("\r"))
+    *lines, last = [rest] if end == "\n" else rest.split("\r")
+    yield from map(_trim, [*lines, last] if tail or last.removeprefix("\ufeff") else lines)
 
 
 def _trim(line: str) -> str:

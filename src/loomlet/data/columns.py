@@ -1,0 +1,163 @@
+"""Which row of a table is its header, and which columns hold the texts and the label."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from loomlet.data.squad import squad_table
+from loomlet.data.table_formats import Row, fold
+from loomlet.data.tables import WORKBOOKS, HeaderTest, Table, arriving_table, open_table
+from loomlet.data.text import suffix_of
+from loomlet.errors import LoomletError
+from loomlet.messages import log
+
+# What headers are made of, as patterns for a folded name.
+TEXT = "text|sentence|review|comment|message|content|body|tweet|utterance|document|description|input|query|question"
+FIRST = r"(sentence|text|question|sent|s)-?[1a]|#1-string|premise|question|query"
+SECOND = (
+    r"(sentence|text|question|sent|s)-?[2b]|#2-string|hypothesis|text-pair|"
+    "context|passage|paragraph|sentence|candidate|document"
+)
+LABEL = (
+    r"(.*[-.])?(labels?|class|category|target|sentiment|intent|topic|score|similarity|rating|quality|judgment)|"
+    r"answers?([-.]text)?|gold"
+)
+BOOKKEEPING = r"(.*[-.])?(id|idx|index|key)|prediction(-\d+)?|confidence(-\d+)?"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """What the user has said about a table. The rest is settled from the table itself."""
+
+    text: tuple[str, ...] = ()  # each a column's name, or its number from 1
+    label: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    """What a task reads from a table."""
+
+    texts: tuple[int, ...] = (1,)  # how many it can take, the usual number first
+    labelled: bool = False
+    is_label: Callable[[str], bool] = lambda cell: False  # whether a cell is plainly one
+
+
+@dataclass(frozen=True)
+class Chosen:
+    table: Table
+    text: list[int]
+    label: int | None = None
+
+    def texts(self, row: Row) -> tuple[str, ...]:
+        return tuple([row.cells[index] for index in self.text])
+
+    def announce(self) -> None:
+        table = self.table
+        text = " and ".join(map(table.label, self.text))
+        label = "" if self.label is None else f", and the label in column {table.label(self.label)}"
+        header = "" if table.names else " The first row is data."
+        log.info(f"{table.path.name}: the text is in column{'s' * (len(self.text) > 1)} {text}{label}.{header}")
+
+
+def open_columns(path: Path, layout: Layout, needs: Needs, lines: Iterator[str] | None = None) -> Chosen:
+    """Open a table, or one that is still arriving as `lines`, and find what the task needs in it."""
+    if layout.text and len(layout.text) not in needs.texts:
+        takes = " or ".join(("one text", "two texts")[count - 1] for count in needs.texts)
+        raise LoomletError(f"This task reads {takes}, not {len(layout.text)}. Give --text once for each.")
+    if layout.sheet and suffix_of(path) not in WORKBOOKS:
+        raise LoomletError(f"{path} is not a workbook, so it has no sheets. Leave --sheet out.")
+    header: bool | HeaderTest = partial(_is_header, layout, needs) if layout.header is None else layout.header
+    if lines:
+        table = arriving_table(path, lines, header)
+    else:
+        table = squad_table(path) or open_table(path, header=header, sheet=layout.sheet, all_keys=True)
+    text = [_find(table, column, "--text") for column in layout.text]
+    label = _find(table, layout.label, "--label") if layout.label else None
+    if label in text:
+        raise LoomletError(f"--text and --label are the same column of {path}. Pick from: {table.describe()}.")
+    text = text or _text_columns(table, label, needs)
+    return Chosen(table, text, _label_column(table, text, needs) if needs.labelled and label is None else label)
+
+
+def as_number(cell: str) -> float | None:
+    """A finite number, with a decimal point or a decimal comma."""
+    plain = re.fullmatch(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d\d?)?", cell := cell.replace("−", "-"))
+    return float(cell.replace(",", ".")) if plain else None
+
+
+def _is_header(layout: Layout, needs: Needs, rows: list[list[str]], index: int) -> bool:
+    cells, names = [cell for cell in rows[index] if cell], [fold(cell) for cell in rows[index]]
+    if named := [name for name in (*layout.text, layout.label) if name and not name.isdecimal()]:
+        if all(fold(name) in names for name in named):
+            return True
+        if any(fold(named[0]) in map(fold, row) for row in rows):
+            return fold(named[0]) in names
+    if any(len(cell) > 60 or needs.is_label(cell) or as_number(cell) is not None for cell in cells):
+        return False
+    known = sum(bool(re.fullmatch(f"{TEXT}|{FIRST}|{SECOND}|{LABEL}|id", name)) for name in names)
+    if known == len(cells):
+        return True
+    # Otherwise a header is wider than any title above it, and its names do not come back as values.
+    widths = [sum(map(bool, row)) for row in rows]
+    others = [row for row in rows[index + 1 :] if row != rows[index]]
+    recurs = any(cell and row[place : place + 1] == [cell] for row in others for place, cell in enumerate(rows[index]))
+    if recurs or len(cells) < min(2, max(widths)) or len(cells) <= max(widths[:index], default=0):
+        return False
+    words = 1 if len(cells) == 1 else 3
+    return bool(known) or all(len(cell.split()) <= words and cell[-1] not in ".!?。！？" for cell in cells)
+
+
+def _find(table: Table, column: str, option: str) -> int:
+    nested = [index for index, name in enumerate(table.names or []) if fold(name).endswith(f".{fold(column)}")]
+    return table.only(table.find(column) or nested, column, option)
+
+
+def _named(table: Table, columns: list[int], pattern: str) -> list[int]:
+    return [index for index in columns if table.names and re.fullmatch(pattern, fold(table.names[index]))]
+
+
+def _mostly(table: Table, columns: list[int], test: Callable[[str], object]) -> list[int]:
+    """The columns in which more than half of the filled cells pass."""
+    return [i for i in columns if sum(1 if test(row[i]) else -1 for row in table.sample if row[i]) > 0]
+
+
+def _free(table: Table, taken: list[int | None]) -> list[int]:
+    columns = [index for index in range(table.width) if index not in taken]
+    return [index for index in columns if index not in _named(table, columns, BOOKKEEPING)]
+
+
+def _text_columns(table: Table, label: int | None, needs: Needs) -> list[int]:
+    free = _free(table, [label])
+    labels = _named(table, free, LABEL) + _mostly(table, free, needs.is_label)
+    free = [index for index in free if index not in labels] or free
+    first, second = _named(table, free, FIRST), _named(table, free, SECOND)
+    if 2 in needs.texts and len(first) == len(second) == 1:
+        return first + second
+    lettered = [index for index in free if table.has_letters(index)]
+    prose = _mostly(table, lettered, lambda cell: " " in cell or (len(cell) > 8 and not cell.isascii()))
+    for found in _named(table, free, "text"), _named(table, free, rf"(.*[-.])?({TEXT})"), prose, lettered, free:
+        if len(found) == needs.texts[0]:
+            return found
+    if needs.labelled and not table.names and len(prose) == table.width == needs.texts[0] + 1 and label is None:
+        return prose[:-1]
+    wanted = "two columns of text" if needs.texts[0] == 2 else "column of text"
+    raise LoomletError(
+        f"{table.path} leaves it open which {wanted} to read, among: {table.describe()}. "
+        f"Give --text a name or number{', twice for a pair' * (2 in needs.texts)}."
+    )
+
+
+def _label_column(table: Table, text: list[int], needs: Needs) -> int:
+    free = [index for index in _free(table, [*text]) if _named(table, [index], LABEL) or _mostly(table, [index], bool)]
+    free = _named(table, free, "label") or _named(table, free, LABEL) or free
+    free = _mostly(table, free, needs.is_label) or free
+    if len(free) != 1:
+        raise LoomletError(
+            f"{table.path} has {'several columns that may be' if free else 'no column for'} the label, "
+            f"among: {table.describe()}. Give --label its name or number."
+        )
+    return free[0]

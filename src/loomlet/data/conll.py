@@ -1,0 +1,75 @@
+"""Tagged sentences, from CoNLL columns or CoNLL-U."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from loomlet.data.columns import Layout
+from loomlet.data.table_formats import SAMPLE, Row
+from loomlet.data.tables import TABLES
+from loomlet.data.text import read_lines, suffix_of
+from loomlet.errors import LoomletError
+
+CONLLU = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
+FORMAT = "Write a word and its tag on each line, split by a tab or spaces, and a blank line after each sentence."
+
+
+class Sentence(NamedTuple):
+    words: list[str]
+    tags: list[str]
+
+
+def read_sentences(paths: Sequence[Path], layout: Layout) -> Iterator[Sentence]:
+    """The word is in the first column and the tag in the last; in CoNLL-U they are `form` and `upos`."""
+    if len(layout.text) > 1:
+        raise LoomletError("Tagged sentences have one column of words. Give --text once.")
+    for path in paths:
+        if suffix_of(path) in TABLES and suffix_of(path) != ".tsv":
+            raise LoomletError(f"{path} is a table, and tags are read from CoNLL columns or CoNLL-U. {FORMAT}")
+        yield from _sentences(path, layout)
+
+
+def _sentences(path: Path, layout: Layout) -> Iterator[Sentence]:
+    rows = _rows(path)
+    head = list(islice(rows, SAMPLE))
+    widths = Counter(len(row.cells) for row in head if row.cells)
+    if (width := max(widths, key=widths.__getitem__, default=0)) < 2:
+        raise LoomletError(f"{path} holds no tagged words. {FORMAT}")
+    universal = width == len(CONLLU) and all(row.cells[0][:1].isdecimal() for row in head if len(row.cells) == width)
+    names = CONLLU if universal else []
+    word = _column(path, layout.text[0], names, width) if layout.text else 1 if universal else 0
+    tag = _column(path, layout.label, names, width) if layout.label else 3 if universal else width - 1
+    for filled, group in groupby(chain(head, rows), lambda row: bool(row.cells)):
+        sentence = Sentence([], [])
+        for line, cells, *_ in group if filled else ():
+            if len(cells) != width and cells[0].startswith("#"):
+                continue
+            if len(cells) != width:
+                raise LoomletError(f"{path}, line {line} has {len(cells)} columns, and the others {width}. {FORMAT}")
+            if not universal or cells[0].isdecimal():  # a range (1-2) or an empty node (1.1) is no word
+                sentence.words.append(cells[word])
+                sentence.tags.append(cells[tag])
+        if sentence.words:
+            yield sentence
+
+
+def _rows(path: Path) -> Iterator[Row]:
+    """A row without cells ends a sentence."""
+    for number, line in enumerate(read_lines(path), 1):
+        line = line.rstrip().lstrip(" ")
+        if re.match(r"#\s+[\w .:]+=|#\s+new(doc|par)\b", line):  # a comment; `# O` is the word "#"
+            continue
+        cells = [cell.strip() for cell in line.split("\t")] if "\t" in line else re.findall("[^ ]+", line)
+        yield Row(number, [] if line.startswith("-DOCSTART-") else cells)
+
+
+def _column(path: Path, column: str, names: list[str], width: int) -> int:
+    if column.lower() in names:
+        return names.index(column.lower())
+    if column.isdecimal() and 1 <= int(column) <= width:
+        return int(column) - 1
+    named = f", or one of {', '.join(names)}" if names else ""
+    raise LoomletError(f"{path} has no column {column!r}. Give a number from 1 to {width}{named}.")

@@ -1,0 +1,167 @@
+"""Each format of table as plain rows, before a header or a width is settled."""
+
+import csv
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, dropwhile, islice, tee
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from loomlet.data.text import open_file, suffix_of
+from loomlet.errors import LoomletError
+
+SAMPLE = 1000  # rows that settle a table's layout
+
+Records = Iterator[tuple[int, dict[str, Any]]]  # each with its line
+
+
+class Row(NamedTuple):
+    line: int  # on which it starts
+    cells: list[str]
+    values: list[Any] | None = None  # the cells with their types, where the format has any
+    record: dict[str, Any] | None = None  # the object that was flattened into the cells
+
+
+def fold(name: str) -> str:
+    """A column's name without its case, and with one spelling of spaces, hyphens and underscores."""
+    return "-".join(name.casefold().replace("_", " ").replace("-", " ").split())
+
+
+def usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:
+    """The commonest number of cells, and how many rows have it."""
+    widths = Counter(len(cells) for cells in rows if any(cells))
+    return max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
+
+
+def delimited_rows(path: Path, lines: Iterable[str], preview: Callable[[], Iterable[str]]) -> Iterator[Row]:
+    """`preview` gives as much of the text as may be read ahead, to settle its separator and quotes."""
+    csv.field_size_limit(2**31 - 1)
+    head, suffix = [line.replace("\r", " ") for line in islice(preview(), SAMPLE)], suffix_of(path)
+    usual = "," if suffix == ".csv" else "\t"
+
+    def regularity(separator: str, quote: str = '"') -> tuple[int, bool]:
+        width, count = usual_width(_parse(head, separator, quote))
+        return (count, True) if width > 1 else (0, separator == usual)
+
+    # A tie goes to the first, which is the least likely to be part of the text.
+    separator = max("\t" if suffix == ".tsv" else "\t;,", key=regularity)
+    if separator == "\t" and not _is_quoted(preview()):
+        yield from (Row(number, line.split("\t")) for number, line in enumerate(lines, 1))
+        return
+    quote = max("\"'", key=partial(regularity, separator))
+    reader, line = _parse((line.replace("\r", " ") for line in lines), separator, quote, strict=True), 1
+    try:
+        for cells in reader:
+            yield Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise LoomletError(
+            f"{path}, line {line}: the row is not valid CSV ({error}). "
+            'Put quotes around the whole cell, and write each " inside it as "".'
+        ) from None
+
+
+def _parse(lines: Iterable[str], separator: str, quote: str = '"', strict: bool = False) -> Any:
+    ended = (f"{line}\n" for line in lines)
+    return csv.reader(ended, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict)
+
+
+def _is_quoted(lines: Iterable[str]) -> bool:
+    """Whether every quote in a TSV file is where a spreadsheet would put it. If not, all are text."""
+    lines, originals = tee(dropwhile(lambda line: '"' not in line, lines))
+    reader, done = _parse(lines, "\t", strict=True), 0
+    try:
+        for cells in reader:
+            written, done = "\n".join(islice(originals, reader.line_num - done)), reader.line_num
+            for cell in cells:
+                if '"' in cell and '"{}"'.format(cell.replace('"', '""')) not in written:
+                    return False
+                if "\t" in cell and "\n" in cell:  # two stray quotes have swallowed the rows between them
+                    return False
+    except csv.Error:
+        return False
+    return True
+
+
+def sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        with open_file(path) as stream:
+            book = CalamineWorkbook.from_filelike(stream)
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
+        if name is None:
+            shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+            found = [title for title in shown if load(title).height] or shown[:1]
+        else:
+            found = [title for title in book.sheet_names if fold(title) == fold(name)]
+            found = found or [title for n, title in enumerate(book.sheet_names, 1) if str(n) == name]
+        if len(found) != 1:
+            cause = "several sheets" if found else f"no sheet {name!r}"
+            raise LoomletError(f"{path} has {cause}. Pick one of {book.sheet_names} with --sheet.")
+        rows = load(found[0]).to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise LoomletError(f"{path} is not a readable workbook ({error}). Save it again as xlsx.") from None
+    for line, cells in enumerate(rows, 1):  # a workbook keeps every number as a float
+        yield Row(line, [f"{cell:.15g}" if isinstance(cell, float) else cell_text(cell) for cell in cells], cells)
+
+
+def json_records(path: Path, lines: Iterable[str]) -> Records:
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line, strict=False)
+            if "\\ud" in line.lower():
+                json.dumps(record, ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            raise LoomletError(
+                f"{path}, line {number} holds half of a character, such as a cut emoji. Remove it."
+            ) from None
+        except json.JSONDecodeError:
+            record = None
+        if not isinstance(record, dict):
+            raise LoomletError(
+                f"{path}, line {number}: {line[:40]!r} is not a JSON object. "
+                'Write one whole object on each line, such as {"id": 1, "text": "Hello"}.'
+            )
+        yield number, record
+
+
+def parquet_records(path: Path) -> Records:
+    import pyarrow
+    from pyarrow.parquet import ParquetFile
+
+    with open_file(path) as stream:
+        try:
+            batches = ParquetFile(stream).iter_batches(SAMPLE)
+            yield from enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1)
+        except (pyarrow.ArrowException, OSError) as error:
+            raise LoomletError(f"{path} is not a readable Parquet file ({error}). Export it again.") from None
+
+
+def record_rows(records: Records, preview: Records) -> Iterator[Row]:
+    """Lay records out under a header made of the keys in `preview`."""
+    names = list(dict.fromkeys(name for _, record in preview for name, _ in _leaves(record)))
+    yield Row(0, names)
+    for line, record in records:
+        values = list(map(dict(_leaves(record)).get, names))
+        yield Row(line, list(map(cell_text, values)), values, record)
+
+
+def _leaves(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, bytes):  # some Parquet writers store text unmarked
+        return value.decode(errors="backslashreplace")
+    return "" if value is None or value != value else str(value)  # NaN is how pandas writes a gap
