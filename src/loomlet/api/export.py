@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from loomlet.errors import LoomletError
 from loomlet.store.folder import SOURCE_TOKENIZER, TOKENIZER, Bundle
-from loomlet.store.foreign.tokenizing import MARIAN_FILES
+from loomlet.store.foreign.tokenizing import MARIAN_FILES, TARGET_VOCABULARY
 from loomlet.store.opening import open_model
 
 
@@ -33,7 +33,7 @@ def export(model: str | Path, to: str, out: str | Path) -> Path:
         out.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=out) as draft:  # so that a failure leaves the folder empty
             write_ctranslate2(stored.bundle, Path(draft))
-            for name in TOKENIZER, SOURCE_TOKENIZER, *MARIAN_FILES:
+            for name in TOKENIZER, SOURCE_TOKENIZER, *MARIAN_FILES, TARGET_VOCABULARY:
                 if (path := stored.files[0].with_name(name)).is_file():
                     shutil.copyfile(path, Path(draft, name))
             for path in list(Path(draft).iterdir()):

@@ -1,11 +1,12 @@
 """Writing a translator in CTranslate2's format."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ctranslate2 import specs
 
 from loomlet.data.vocabulary import Vocabulary
+from loomlet.models.block import Block
 from loomlet.models.layers import AddNorm, Linear
 from loomlet.models.stack import Stack
 
@@ -58,13 +59,16 @@ def _fill_stack(spec: Any, stack: Stack) -> None:
         _fill_norm(spec.layernorm_embedding, stack.embedding_norm)
 
     sublayers, norms = [], [stack.first_norm] if stack.first_norm else []
-    for layer, block in zip(spec.layer, stack.blocks.children(), strict=True):
+    for layer, block in zip(spec.layer, cast(list[Block], stack.blocks), strict=True):
         _fill_linears(layer.self_attention.linear, [block.attention.qkv, block.attention.out])
         _fill_linears([layer.ffn.linear_0, layer.ffn.linear_1], [block.ffn.up, block.ffn.down])
         if block.cross:
             _fill_linears(layer.attention.linear, [block.cross.q, block.cross.kv, block.cross.out])
-        sublayers += [layer.self_attention, *([layer.attention] if block.cross else []), layer.ffn]
-        norms += [block.after_attention, *([block.after_cross] if block.cross else []), block.after_ffn]
+            sublayers += [layer.self_attention, layer.attention, layer.ffn]
+            norms += [block.after_attention, block.after_cross, block.after_ffn]
+        else:
+            sublayers += [layer.self_attention, layer.ffn]
+            norms += [block.after_attention, block.after_ffn]
     # With pre-norm, each of our norms is the next sublayer's, and the last is the stack's.
     for owner, norm in zip([*sublayers, spec], norms, strict=False):
         _fill_norm(owner.layer_norm, norm)

@@ -10,20 +10,20 @@ from loomlet.errors import LoomletError
 from loomlet.messages import log
 
 from .documents import read_json
-from .folder import CONFIG, TOKENIZER
+from .folder import CONFIG, SOURCE_TOKENIZER, TOKENIZER
 from .foreign.families import family_of
-from .foreign.tokenizing import TOKENIZER_FILES
+from .foreign.tokenizing import TARGET_VOCABULARY, TOKENIZER_FILES
 from .tensors import LAYOUTS, weight_files
 
 HUB_NAME = r"(\w[\w.-]*/)?\w[\w.-]*"
 SMALL_FILES = [
     CONFIG,
     "generation_config.json",
-    "source_tokenizer.json",
+    SOURCE_TOKENIZER,
     "tokenizer_config.json",
     "special_tokens_map.json",
     "added_tokens.json",
-    "target_vocab.json",
+    TARGET_VOCABULARY,
     "modules.json",
     "sentence_bert_config.json",
     "config_sentence_transformers.json",
@@ -32,8 +32,8 @@ SMALL_FILES = [
 
 
 def locate(model: str | Path) -> Path:
-    folder = Path(model).expanduser()
-    if os.path.isdir(folder):  # noqa: PTH112, as Path.is_dir raises for a name that is too long
+    folder = Path(os.path.expanduser(model))  # noqa: PTH111  # Path's methods raise for odd or long names
+    if os.path.isdir(folder):  # noqa: PTH112
         return folder
     if isinstance(model, str) and len(model) < 200 and re.fullmatch(HUB_NAME, model, re.ASCII):
         if snapshot := _cached(model):
@@ -75,11 +75,13 @@ def _fetch(name: str) -> Path:
         if CONFIG not in offered or not layout:
             raise LoomletError(f"{name} on the hub lacks {CONFIG}, or weights in safetensors or PyTorch's format.")
         log.info("Downloading %s from the hub.", name)
-        vocabulary = next((files for files in TOKENIZER_FILES if set(files) <= set(offered)), (TOKENIZER,))
+        vocabulary = next((files for files in TOKENIZER_FILES if set(files) <= set(offered)), ())
         patterns = [*SMALL_FILES, *vocabulary, *([layout] if layout.endswith(".json") else [])]
         folder = download([file for file in offered if any(fnmatch(file, pattern) for pattern in patterns)])
         if "format_version" not in (settings := read_json(folder / CONFIG)):
             family_of(settings, name)
+        if not vocabulary:
+            raise LoomletError(f"{name} has no {TOKENIZER}. Save it to a folder with transformers, which writes one.")
         files = weight_files(folder, lambda path: path.name == layout)
         return download([path.relative_to(folder).as_posix() for path in files])
     except LoomletError:

@@ -20,7 +20,7 @@ ACTIVATIONS = {
     "swish": "swish",
     "silu": "swish",
 }
-NEVER = {"quantization_config": None, "pruned_heads": {}, "add_cross_attention": False}
+NEVER: Settings = {"quantization_config": None, "pruned_heads": {}, "add_cross_attention": False}
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ class Family:
 
     def table(self, model: ModelConfig) -> Table:
         """The names of all but the heads."""
-        table = self.names | {
+        table: Table = {
+            **self.names,
             "embeddings.shared": Source(f"{self.embeddings}|{self.output}", tied=True),
             "embeddings.input": self.embeddings,
             "embeddings.output": self.output,

@@ -45,7 +45,7 @@ def _config(kind: str, family: Family, settings: Settings, origin: str) -> HeadC
     if kind == "next_sentence":
         head["labels"] = "is_next", "not_next"
     elif kind in ("classify", "tag"):
-        count = settings.get("num_labels", settings.get("_num_labels", 2))
+        count = settings.get("num_labels") or settings.get("_num_labels") or 2
         names = settings.get("id2label") or {str(i): f"LABEL_{i}" for i in range(count)}
         head["labels"] = [names[str(i)] for i in range(len(names))]
     if kind == "classify":

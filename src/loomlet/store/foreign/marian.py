@@ -11,6 +11,7 @@ from ..folder import CONFIG, Bundle, FolderConfig, check_ids
 from ..naming import Source, Table
 from .families import MARIAN
 from .family import unsupported
+from .tokenizing import TARGET_VOCABULARY
 
 
 def marian_bundle(folder: Path, settings: Settings) -> tuple[Bundle, Table]:
@@ -23,12 +24,15 @@ def marian_bundle(folder: Path, settings: Settings) -> tuple[Bundle, Table]:
     source_rows = settings["vocab_size"]
     rows = source_rows if shared else settings.get("decoder_vocab_size") or source_rows
 
-    search = settings | read_json(folder / "generation_config.json", optional=True)
+    search: Settings = settings | read_json(folder / "generation_config.json", optional=True)
     pad, end = search.get("pad_token_id", 58100), search.get("eos_token_id", 0)
-    start = search.get("decoder_start_token_id", pad)
+    start = search.get("decoder_start_token_id", 58100)
+    for key, token in {"decoder_start_token_id": start, "eos_token_id": end}.items():
+        if token not in range(rows):
+            raise unsupported(origin, key, token, f"one of its {rows} ids")
     separate = read_json(folder / "tokenizer_config.json", optional=True).get("separate_vocabs", False)
     ids = read_json(folder / "vocab.json")
-    target_ids = read_json(folder / "target_vocab.json") if separate else ids
+    target_ids = read_json(folder / TARGET_VOCABULARY) if separate else ids
     source = _side(folder / "source.spm", ids, 0, ids["</s>"], source_rows)
     target = _side(folder / "target.spm", target_ids, start, end, rows)
     banned = {pad, *(words[0] for words in search.get("bad_words_ids") or [] if len(words) == 1)}

@@ -14,6 +14,7 @@ from ..folder import TOKENIZER
 from .family import Family, unsupported
 
 MARIAN_FILES = "source.spm", "target.spm", "vocab.json"
+TARGET_VOCABULARY = "target_vocab.json"  # of a Marian model whose sides have their own
 TOKENIZER_FILES = MARIAN_FILES, (TOKENIZER,), ("vocab.txt",), ("vocab.json", "merges.txt")  # any one set will do
 CLASSES = {
     "BertTokenizer": "wordpiece",
@@ -60,9 +61,7 @@ def read_vocabulary(folder: Path, family: Family, model: Settings, lower: bool) 
     ids = {role: tokenizer.token_to_id(token.content) for role, token in markers.items()}
     if not family.causal:
         if not tokenizer.num_special_tokens_to_add(False):
-            frame = processors.RobertaProcessing if kind == "roberta" else processors.BertProcessing
-            options = {"add_prefix_space": bool(settings.get("add_prefix_space"))} if kind == "roberta" else {}
-            tokenizer.post_processor = frame(*((markers[r].content, ids[r]) for r in ("sep", "cls")), **options)
+            tokenizer.post_processor = _framing(tokenizer, kind, markers, bool(settings.get("add_prefix_space")))
         return Pretrained(tokenizer, None, None, ids.get("mask"))
     for role in "bos", "eos":  # a model trained with a new vocabulary often keeps GPT-2's 50256 in its config
         if model.get(f"{role}_token_id") in range(model["vocab_size"]):
@@ -95,10 +94,19 @@ def _from_lists(folder: Path, kind: str, markers: dict[str, AddedToken]) -> Toke
     return tokenizer
 
 
+def _framing(tokenizer: Tokenizer, kind: str, markers: dict[str, AddedToken], spaced: bool) -> processors.PostProcessor:
+    ids = tokenizer.get_vocab()
+    sep, cls = ((markers[role].content, ids[markers[role].content]) for role in ("sep", "cls"))
+    if kind == "roberta":
+        return processors.RobertaProcessing(sep, cls, add_prefix_space=spaced)
+    return processors.BertProcessing(sep, cls)
+
+
 def _token(entry: str | Settings, special: bool) -> AddedToken:
-    fields = {"content": entry} if isinstance(entry, str) else entry
+    fields: Settings = {"content": entry} if isinstance(entry, str) else entry
     keys = "content", "single_word", "lstrip", "rstrip", "normalized", "special"
-    return AddedToken(**{"special": special, "normalized": not special} | {k: fields[k] for k in keys if k in fields})
+    fields = {"special": special, "normalized": not special} | fields
+    return AddedToken(**{key: fields[key] for key in keys if key in fields})
 
 
 def _add_tokens(
