@@ -1,5 +1,8 @@
 """What every model has: tables of token embeddings, one of which is also its output layer."""
 
+from collections.abc import Hashable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -16,6 +19,7 @@ class Network(nn.Module):
         self.embeddings = nn.ParameterDict({name: torch.empty(size, config.width) for name, size in tables.items()})
         self.output_bias = nn.Parameter(torch.zeros(self.vocab_size)) if config.output_bias else None
         self.output: ops.Quantised | None = None  # in int8, this stands in for the output table and its bias
+        self.workspaces: dict[Hashable, list[Any]] = {}  # see `runtime.replay.borrowed`
 
     def table(self, use: str) -> Tensor:
         return self.embeddings["shared" if self.config.tie_embeddings else use]

@@ -19,6 +19,8 @@ from .quantised import Quantised
 
 __all__ = ["AdamRule", "Engine", "Move", "Quantised", "engine", "noise"]
 
+Weight = Tensor | Quantised
+
 
 def _path() -> ModuleType:
     return cpu if engine().path == "kernels" else plain
@@ -44,15 +46,20 @@ def add_norm(
     return _path().add_norm(stream, branch, gain, bias, eps, draw(dropout), norm_first)
 
 
-def linear(x: Tensor, weight: Tensor | Quantised, bias: Tensor | None, dtype: torch.dtype | None = None,
+def linear(x: Tensor, weight: Weight, bias: Tensor | None, dtype: torch.dtype | None = None,
            activation: str | None = None) -> Tensor:  # fmt: skip
+    """activation(x @ weight.T + bias). `Quantised` weights hold their own bias, and give no gradient."""
+    if isinstance(weight, Quantised):
+        return _path().integer_linear(x, weight, dtype or engine().dtype, activation)
     return _path().linear(x, weight, bias, dtype or engine().dtype, activation)
 
 
 def feed_forward(
-    x: Tensor, up: Tensor, up_bias: Tensor, down: Tensor, down_bias: Tensor, activation: str, dropout: float
+    x: Tensor, up: Weight, up_bias: Tensor, down: Weight, down_bias: Tensor, activation: str, dropout: float
 ) -> Tensor:
     """down(Drop(activation(up(x)))), [T, D] -> [T, D]."""
+    if isinstance(up, Quantised):
+        return linear(linear(x, up, None, activation=activation), down, None)
     return _path().feed_forward(x, up, up_bias, down, down_bias, activation, draw(dropout))
 
 
@@ -73,6 +80,11 @@ def attend(
     return _path().attend(x, pack, keys_values, memory_pack, heads, causal, draw(dropout))
 
 
+def remember(cache: Tensor, slots: Tensor, qkv: Tensor) -> None:
+    """Put the keys and values, which end each row of `qkv`, in those slots of [slots, 2D]."""
+    _path().remember(cache, slots, qkv)
+
+
 def attend_cached(q: Tensor, cache: Tensor, reach: Reach, heads: int) -> Tensor:
     """Attention of one query a row, [R, D], over keys and values kept in [slots, 2D]. No gradient."""
     return _path().attend_cached(q, cache, reach, heads)
@@ -91,6 +103,20 @@ def output_loss(x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, 
 def likeliest(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Each row's highest log-probabilities, best first, and their ids: fp32 [R, V] -> two of [R, count]."""
     return _path().likeliest(logits, count)
+
+
+def likelihoods(logits: Tensor, labels: Tensor) -> Tensor:
+    """The log-probability of each row's label: fp32 [R, V] -> [R]. No gradient."""
+    return _path().likelihoods(logits, labels)
+
+
+def sample(logits: Tensor, draws: Tensor, temperature: float, top_k: int | None, top_p: float) -> Tensor:
+    """A token for each row of fp32 [R, V], by a uniform draw from [0, 1) for each.
+
+    It is one of the `top_k` likeliest, and of the fewest among those that hold `top_p` of their probability.
+    Tokens that tie stay or go together.
+    """
+    return _path().sample(logits, draws, temperature, min(top_k or logits.shape[1], logits.shape[1]), top_p)
 
 
 def adam(

@@ -19,10 +19,16 @@ class Engine:
     threads: int = 1
     path: Literal["kernels", "plain"] = "plain"
     products: Literal["tiles", "library"] = "library"
+    int8: bool = False  # the model's weights are `Quantised`, and `dtype` is what passes between its layers
 
-    def threads_for(self, x: torch.Tensor) -> int:
-        """Waking a thread costs more than a short pass saves."""
-        return self.threads if x.numel() >= 8192 else 1
+    @property
+    def replays(self) -> bool:
+        """Whether a forward pass is kernels alone, and so can be recorded."""
+        return self.int8 and self.products == "tiles"
+
+    def start_worker(self) -> None:
+        """Put this engine in force, on one core, for the rest of a new thread's life."""
+        _current.set(replace(self, threads=1))
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -12,6 +12,7 @@ from loomlet.packing import Pack, Reach
 
 from .engine import engine
 from .noise import Dropout
+from .quantised import Quantised, rotate, rounded
 
 _ACTIVATE: dict[str | None, Callable[[Tensor], Tensor]] = {
     None: lambda x: x,
@@ -45,6 +46,17 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, a
     working = engine().dtype
     sums = F.linear(x.to(working), weight.to(working), None if bias is None else bias.to(working))
     return _ACTIVATE[activation](sums).to(dtype)
+
+
+def integer_linear(x: Tensor, layer: Quantised, dtype: torch.dtype, activation: str | None) -> Tensor:
+    """PyTorch's integer product is a slow loop on most processors, and fp32 adds 1,024 such products exactly."""
+    numbers, scales = rounded(rotate(x.float() * layer.factors + layer.offsets))
+    sums = torch.zeros(len(x), len(layer.scales), dtype=torch.int32)
+    for first in range(0, sums.shape[1], 512):
+        weights = layer.unpacked(first, first + 512).float()
+        for left, right in zip(numbers.split(1024, 1), weights.split(1024, 1), strict=True):
+            sums[:, first : first + 512] += (left @ right.T).int()
+    return _ACTIVATE[activation]((sums * scales * layer.scales)[:, : len(layer.bias)] + layer.bias).to(dtype)
 
 
 def feed_forward(
@@ -81,6 +93,10 @@ def attend(
     return (weights @ v).transpose(1, 2).flatten(2)[is_query].to(x.dtype)
 
 
+def remember(cache: Tensor, slots: Tensor, qkv: Tensor) -> None:
+    cache[slots] = qkv[:, -cache.shape[1] :]
+
+
 def attend_cached(q: Tensor, cache: Tensor, reach: Reach, heads: int) -> Tensor:
     visible = torch.arange(reach.slots.shape[1], device=q.device) < reach.lengths[:, None]
     kv = cache[reach.slots.where(visible, reach.slots[:, :1])]
@@ -102,6 +118,20 @@ def output_loss(
 def likeliest(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
     scores, ids = logits.log_softmax(1).topk(count)
     return scores, ids
+
+
+def likelihoods(logits: Tensor, labels: Tensor) -> Tensor:
+    return -F.cross_entropy(logits, labels, reduction="none")
+
+
+def sample(logits: Tensor, draws: Tensor, temperature: float, top_k: int, top_p: float) -> Tensor:
+    weights = ((logits - logits.amax(1, keepdim=True)) / temperature).exp()
+    ranked = weights.sort(1, descending=True).values
+    ranked = ranked * (ranked >= ranked[:, top_k - 1, None])
+    needed = ranked.cumsum(1) - ranked < (top_p if top_p < 1 else 2) * ranked.sum(1, keepdim=True)
+    least = ranked.where(needed & (ranked > 0), 1.0).amin(1, keepdim=True)
+    running = (weights * (weights >= least)).cumsum(1)
+    return (running > draws[:, None] * running[:, -1:]).int().argmax(1)
 
 
 def add_product(addend: Tensor | None, addend_scale: float, a: Tensor, b: Tensor, scale: float) -> Tensor:

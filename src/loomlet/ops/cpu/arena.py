@@ -3,15 +3,15 @@
 import math
 import threading
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 SLAB = 64 << 20  # blocks are cut from slabs, since NumPy asks for huge pages under large arrays
-
-_free: defaultdict[int, list[np.ndarray]] = defaultdict(list)  # by size; the last is the warmest
-_uncut = threading.local()
 
 
 class _Lease(np.ndarray):
@@ -24,25 +24,42 @@ class _Lease(np.ndarray):
         self.home.append(self.block)
 
 
-def _cut(size: int) -> np.ndarray:
-    slab = getattr(_uncut, "slab", None)
-    if slab is None or len(slab) < size:
-        slab = np.empty(max(size, SLAB) + 64, dtype=np.uint8)
-        slab = slab[-slab.ctypes.data % 64 :]
-    _uncut.slab = slab[size:]
-    return slab[:size]
+class Arena:
+    def __init__(self) -> None:
+        self.free: defaultdict[int, list[np.ndarray]] = defaultdict(list)  # by size; the last is the warmest
+        self.uncut = threading.local()
+
+    def cut(self, size: int) -> np.ndarray:
+        slab = getattr(self.uncut, "slab", None)
+        if slab is None or len(slab) < size:
+            slab = np.empty(max(size, SLAB) + 64, dtype=np.uint8)
+            slab = slab[-slab.ctypes.data % 64 :]
+        self.uncut.slab = slab[size:]
+        return slab[:size]
+
+    @contextmanager
+    def lending(self) -> Iterator[None]:
+        """Take the place of the common arena, for the calling thread."""
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+_current = ContextVar("arena", default=Arena())  # noqa: B039 (it is meant to be shared)
 
 
 def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
     """An uninitialised tensor that starts on a cache line and has a spare one after it."""
-    count = math.prod(shape)
+    arena, count = _current.get(), math.prod(shape)
     # Sizes are 1.25 · 2^n, so that batches just over and under a round size use the same blocks.
     size = (320 << (count * dtype.itemsize // 320).bit_length()) + 64
-    home = _free[size]
+    home = arena.free[size]
     try:
         block = home.pop()  # atomic, so threads never get the same block
     except IndexError:
-        block = _cut(size)
+        block = arena.cut(size)
     lease = block.view(_Lease)
     lease.block, lease.home = block, home
     return torch.frombuffer(lease, dtype=dtype, count=count).resize_(shape)
@@ -50,5 +67,5 @@ def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
 
 def release() -> None:
     """Give the memory back to the system; what is still on loan follows when it returns."""
-    _free.clear()
-    _uncut.slab = None
+    _current.get().free.clear()
+    _current.get().uncut.slab = None

@@ -10,7 +10,7 @@ from loomlet.ops.noise import Dropout
 from loomlet.packing import Pack, Reach
 
 from .arena import empty
-from .launch import launch
+from .launch import launch, threads_for
 
 
 class Attend(Function):
@@ -46,10 +46,15 @@ def _attend(x: Tensor, memory: Tensor | None, out: Tensor, d_x: Tensor | None, d
            out, d_x, d_kv, scratch, scratch.shape[1])  # fmt: skip
 
 
+def remember(cache: Tensor, slots: Tensor, qkv: Tensor) -> None:
+    assert len(slots) == len(qkv) and qkv.is_contiguous() and cache.is_contiguous()
+    launch("remember", threads_for(qkv), *qkv.shape, qkv, slots, cache, cache.shape[1])
+
+
 def attend_cached(q: Tensor, cache: Tensor, reach: Reach, heads: int) -> Tensor:
     assert q.stride(1) == reach.slots.stride(1) == 1 and cache.is_contiguous()
-    out, threads = empty(*q.shape, dtype=q.dtype), engine().threads_for(q)
-    scratch = empty(threads, reach.slots.shape[1] + 32)
+    out, threads = empty(*q.shape, dtype=q.dtype), engine().threads
+    scratch = empty(threads, (heads * (reach.slots.shape[1] + 320) + 2 * q.shape[1]) // 16 * 16)
     launch("attend_cached", threads, len(q), heads, q.shape[1] // heads, q, q.stride(0), cache,
            reach.slots, reach.slots.stride(0), reach.lengths, out, scratch, scratch.shape[1])  # fmt: skip
     return out

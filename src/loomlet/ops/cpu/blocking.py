@@ -12,3 +12,5 @@ SUMS_AT = LEFT_AT + (BLOCK_WORDS + 16) * PACKED_ROWS
 START_AT = SUMS_AT + BLOCK_ROWS * BLOCK_COLUMNS
 SPARE_AT = START_AT + BLOCK_COLUMNS
 SCRATCH = SPARE_AT + 256
+
+INTEGER_BYTES = 400_000  # of rounded rows at a time, in int8; they stay in L2 beside two panels of weights

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .kernels import attention, embedding, logits, norm, product, updates
+from .kernels import attention, cached, embedding, integer_product, logits, norm, product, replay, sampling, updates
 from .kernels.lanes import I32, I64, call, inline
 from .kernels.memory import FLOATS, INTS, Floats, Ints
 
@@ -50,7 +50,7 @@ def _entry_point(kernel: Callable[..., None], codes: str) -> Any:
 
 def compile_kernels(machine: binding.TargetMachine) -> Iterator[tuple[str, str, bytes]]:
     """Each kernel's name, signature and object code. Its symbol is `loomlet_` and its name."""
-    for module in attention, embedding, logits, norm, product, updates:
+    for module in attention, cached, embedding, integer_product, logits, norm, product, replay, sampling, updates:
         for kernel in module.KERNELS:
             parameters = list(inspect.signature(kernel).parameters.values())[2:]
             codes = "".join(CODES[parameter.annotation] for parameter in parameters)

@@ -9,8 +9,10 @@ import hashlib
 import struct
 import threading
 import zipfile
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +23,11 @@ from llvmlite import binding
 from loomlet.files import replacing
 from loomlet.machine import cache_folder, processor
 from loomlet.messages import log
+from loomlet.ops.engine import engine
 
 _loading = threading.Lock()
 _kernels: dict[str, tuple[int, str, struct.Struct]] = {}  # address, signature, packer
-_engines: list[binding.ExecutionEngine] = []  # own the machine code
+_linkers: list[binding.ExecutionEngine] = []  # own the machine code
 
 
 @cache
@@ -82,27 +85,48 @@ def load_kernels() -> None:
     with _loading:
         if _kernels:
             return
-        for name in "omp_get_thread_num", "omp_get_num_threads":
+        for name in "omp_get_thread_num", "omp_get_num_threads", "GOMP_barrier":
             binding.add_symbol(name, ctypes.cast(getattr(openmp(), name), ctypes.c_void_p).value)
         objects = _objects()
-        engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target())
+        linker = binding.create_mcjit_compiler(binding.parse_assembly(""), _target())
         for code in objects.values():
-            engine.add_object_file(binding.ObjectFileRef.from_data(code))
-        engine.finalize_object()
-        _engines.append(engine)
+            linker.add_object_file(binding.ObjectFileRef.from_data(code))
+        linker.finalize_object()
+        _linkers.append(linker)
         for name, codes in map(str.split, objects):
             packer = struct.Struct(codes.replace("F", "q").replace("I", "q"))
-            _kernels[name] = engine.get_function_address(f"loomlet_{name}"), codes, packer
+            _kernels[name] = linker.get_function_address(f"loomlet_{name}"), codes, packer
 
 
-_TAGS = {("F", torch.float32): 0, ("F", torch.bfloat16): 1, ("I", torch.int64): 0}  # all that kernels take
+# All that kernels take. They move integers about as if they were fp32 words.
+_TAGS = {("F", torch.float32): 0, ("F", torch.bfloat16): 1, ("F", torch.int8): 0, ("F", torch.int32): 0,
+         ("I", torch.int64): 0}  # fmt: skip
+recorded: ContextVar[list[tuple[int, int, bytes]] | None] = ContextVar("recorded", default=None)  # see `Tape`
 
 
-def launch(name: str, threads: int, *args: Any) -> None:
-    """Run a kernel and wait for it. A call is just an address and some bytes, so it can be replayed."""
+def _call(name: str, args: tuple[Any, ...]) -> tuple[int, bytes]:
     address, codes, packer = _kernels[name]
     words = [
         arg if code in "qd" else 0 if arg is None else arg.data_ptr() + _TAGS[code, arg.dtype]
         for code, arg in zip(codes, args, strict=True)
     ]
-    openmp().GOMP_parallel(address, packer.pack(*words), threads, 0)  # type: ignore[union-attr]
+    return address, packer.pack(*words)
+
+
+def launch(name: str, threads: int, *args: Any) -> None:
+    """Run a kernel and wait for it; or, under a tape, note the call."""
+    address, words = _call(name, args)
+    if (calls := recorded.get()) is None:
+        openmp().GOMP_parallel(address, words, threads, 0)  # type: ignore[union-attr]
+    else:
+        calls.append((address, threads, words))
+
+
+def prepared(name: str, threads: int, *args: Any) -> Callable[[], None]:
+    """A launch to make many times. The caller keeps its tensors."""
+    return partial(openmp().GOMP_parallel, *_call(name, args), threads, 0)  # type: ignore[union-attr]
+
+
+def threads_for(x: torch.Tensor) -> int:
+    """Waking a thread costs more than a short pass saves. On a tape they are all awake."""
+    return engine().threads if x.numel() >= 8192 or recorded.get() is not None else 1

@@ -9,7 +9,7 @@ from torch.autograd import Function
 from loomlet.ops.engine import engine
 
 from .arena import empty
-from .launch import launch
+from .launch import launch, threads_for
 from .products import matmul
 
 MOST_LOGITS = 1 << 24  # held at a time
@@ -61,7 +61,23 @@ def output_loss(
 
 def likeliest(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
     assert logits.dtype == torch.float32 and logits.is_contiguous()
-    (rows, size), threads = logits.shape, engine().threads_for(logits)
+    (rows, size), threads = logits.shape, threads_for(logits)
     scores, ids = torch.empty(rows, count), torch.empty(rows, count, dtype=torch.int64)
-    launch("likeliest", threads, rows, size, logits, count, scores, ids, *_scratch(threads, size))
+    launch("likeliest", threads, rows, size, logits, count, scores, ids)
     return scores, ids
+
+
+def likelihoods(logits: Tensor, labels: Tensor) -> Tensor:
+    assert logits.dtype == torch.float32 and logits.is_contiguous()
+    assert len(labels) == len(logits) and 0 <= labels.numpy().min() <= labels.numpy().max() < logits.shape[1]
+    out = torch.empty(len(labels))
+    launch("likelihoods", threads_for(logits), *logits.shape, logits, labels.contiguous(), out)
+    return out
+
+
+def sample(logits: Tensor, draws: Tensor, temperature: float, top_k: int, top_p: float) -> Tensor:
+    assert logits.dtype == torch.float32 and logits.is_contiguous() and len(draws) == len(logits)
+    (rows, size), threads = logits.shape, threads_for(logits)
+    ids = torch.empty(rows, dtype=torch.int64)
+    launch("sample", threads, rows, size, logits, draws, temperature, top_k, top_p, ids, *_scratch(threads, size))
+    return ids

@@ -7,12 +7,14 @@ from torch import Tensor
 from torch.autograd import Function
 
 from loomlet.machine import processor
+from loomlet.ops import plain
 from loomlet.ops.constants import ACTIVATIONS
 from loomlet.ops.engine import engine
 from loomlet.ops.noise import NO_DROPOUT, Dropout
+from loomlet.ops.quantised import Quantised
 
 from .arena import empty
-from .blocking import SCRATCH
+from .blocking import INTEGER_BYTES, SCRATCH
 from .launch import launch
 
 WORTH_SHARING = 1 << 18  # multiply-adds
@@ -129,6 +131,20 @@ def feed_forward(
 ) -> Tensor:
     training = torch.is_grad_enabled()
     return FeedForward.apply(x.contiguous(), up, up_bias, down, down_bias, activation, dropout, training)
+
+
+def integer_linear(x: Tensor, layer: Quantised, dtype: torch.dtype, activation: str | None) -> Tensor:
+    (rows, inputs), outputs, threads = x.shape, len(layer.bias), engine().threads
+    assert inputs == len(layer.factors)
+    out, kind = empty(rows, outputs, dtype=dtype), ACTIVATIONS.index(activation) if activation else -1
+    if engine().products == "library":  # PyTorch's activations round the end of a tensor differently from the rest
+        sums = empty(rows, outputs).copy_(plain.integer_linear(x, layer, torch.float32, None))
+        launch("finish", threads, rows, outputs, sums, out, 1.0, None, 0.0, None, kind, None, *NO_DROPOUT)
+    else:
+        scratch = empty(threads, (INTEGER_BYTES // 4 + 3 * inputs + 1024) // 16 * 16)
+        launch("integer_linear", threads, rows, inputs, outputs, x.contiguous(), *layer, kind, out,
+               scratch, scratch.shape[1])  # fmt: skip
+    return out
 
 
 def add_product(addend: Tensor | None, addend_scale: float, a: Tensor, b: Tensor, scale: float) -> Tensor:

@@ -10,7 +10,7 @@ from loomlet.ops.engine import engine
 from loomlet.ops.noise import Dropout
 
 from .arena import empty
-from .launch import launch
+from .launch import launch, threads_for
 
 
 class Embed(Function):
@@ -18,7 +18,7 @@ class Embed(Function):
     def forward(ctx: Any, ids: Tensor, table: Tensor, scale: float, onto: Tensor | None) -> Tensor:
         assert 0 <= ids.numpy().min() <= ids.numpy().max() < len(table)  # the kernel checks nothing
         ctx.lookup, out = (ids, scale, len(table)), empty(len(ids), table.shape[1])
-        launch("embed", engine().threads_for(out), *out.shape, _dense(table), ids, scale, _dense(onto), out)
+        launch("embed", threads_for(out), *out.shape, _dense(table), ids, scale, _dense(onto), out)
         return out
 
     @staticmethod
@@ -34,7 +34,7 @@ class Drop(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, dropout: Dropout) -> Tensor:
         ctx.dropout, out = dropout, empty(*x.shape, dtype=x.dtype)
-        launch("drop", engine().threads_for(x), *x.shape, x.contiguous(), *dropout, out)
+        launch("drop", threads_for(x), *x.shape, x.contiguous(), *dropout, out)
         return out
 
     @staticmethod
@@ -49,7 +49,7 @@ class AddNorm(Function):
         now, shape = engine(), branch.shape
         summed, normed, moments = empty(*shape), empty(*shape, dtype=now.dtype), empty(shape[0], 2)
         normed_stream = None if norm_first else empty(*shape)
-        launch("add_norm", now.threads_for(branch), *shape, _dense(stream), _dense(branch), gain, bias, eps,
+        launch("add_norm", threads_for(branch), *shape, _dense(stream), _dense(branch), gain, bias, eps,
                *dropout, summed, normed, normed_stream, moments)  # fmt: skip
         ctx.save_for_backward(summed, moments, gain)
         ctx.settings = dropout, norm_first, branch.dtype
@@ -60,7 +60,7 @@ class AddNorm(Function):
     def backward(ctx: Any, d_onward: Tensor | None, d_normed: Tensor | None) -> tuple[Tensor | None, ...]:
         (summed, moments, gain), (dropout, norm_first, dtype) = ctx.saved_tensors, ctx.settings
         d_summed, d_normed_stream = (_dense(d_onward), None) if norm_first else (None, _dense(d_onward))
-        shape, threads = summed.shape, engine().threads_for(summed)
+        shape, threads = summed.shape, threads_for(summed)
         d_stream, d_branch, d_affine = (empty(*shape), empty(*shape, dtype=dtype), torch.zeros(threads, 2, shape[1]))
         launch("add_norm_backward", threads, *shape, summed, moments, gain, *dropout,
                d_summed, _dense(d_normed), d_normed_stream, d_stream, d_branch, d_affine)  # fmt: skip

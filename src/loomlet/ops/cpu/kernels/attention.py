@@ -9,7 +9,7 @@ import math
 from loomlet.machine import processor
 
 from .functions import HIDDEN, ceil_div, exp, keep, share
-from .lanes import LANES, fill, inline, lane_numbers, larger, largest, total, where
+from .lanes import LANES, fill, inline, lane_numbers, larger, where
 from .memory import Floats, Ints, fp32, given, load, store, transpose
 from .tile import make_tile
 
@@ -133,31 +133,4 @@ def attend(thread: int, threads: int, sequences: int, heads: int, size: int, cau
             scatter(d_values, padded, length, size, 1.0, d_kv + (k_at + width), kv_row)
 
 
-def attend_cached(thread: int, threads: int, rows: int, heads: int, size: int, q: Floats, q_row: int,
-                  cache: Floats, slots: Ints, slots_row: int, lengths: Ints, out: Floats, scratch: Floats,
-                  scratch_size: int) -> None:  # fmt: skip
-    """One query a row, over keys and values that lie wherever the row's slots say."""
-    width, scale, scores = heads * size, 1 / math.sqrt(size), fp32(scratch) + thread * scratch_size
-    first, end = share(thread, threads, rows * heads)
-    for job in range(first, end):
-        row, at = job // heads, job % heads * size
-        length, query, peak, sums = lengths[row], q + (row * q_row + at), fill(HIDDEN), fill(0.0)
-        for j in range(length):
-            key, x = cache + (slots[row * slots_row + j] * 2 * width + at), fill(0.0)
-            for i in range(0, size, LANES):
-                x += load(query + i, size - i) * load(key + i, size - i)
-            scores[j] = total(x)
-            peak = larger(peak, scores[j])
-        top = largest(peak)
-        for j in range(0, length, LANES):
-            x = where(lane_numbers() < length - j, exp((load(scores + j, LANES) - top) * scale), 0.0)
-            store(scores + j, LANES, x)
-            sums += x
-        for i in range(0, size, LANES):
-            x = fill(0.0)
-            for j in range(length):
-                x += load(cache + ((slots[row * slots_row + j] * 2 + 1) * width + at + i), size - i) * scores[j]
-            store(out + (row * width + at + i), size - i, x / total(sums))
-
-
-KERNELS = attend, attend_cached
+KERNELS = (attend,)

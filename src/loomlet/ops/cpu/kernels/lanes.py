@@ -119,11 +119,22 @@ where = primitive(REALS, FLAGS, REALS, REALS)(ir.IRBuilder.select)
 lane_numbers = primitive(BITS)(lambda builder: ir.Constant(vector(I32), list(range(LANES))))
 as_bits = primitive(BITS, REALS)(lambda builder, x: builder.bitcast(x, vector(I32)))
 as_reals = primitive(REALS, BITS)(lambda builder, x: builder.bitcast(x, vector(F32)))
+from_integers = primitive(REALS, BITS)(lambda builder, x: builder.sitofp(x, vector(F32)))
 sqrt = primitive(REALS, REALS)(lambda builder, x: call(builder, "llvm.sqrt.v16f32", x.type, x))
 magnitude = primitive(REALS, REALS)(lambda builder, x: call(builder, "llvm.fabs.v16f32", x.type, x))
 any_of = primitive(types.boolean, FLAGS)(
     lambda builder, flags: builder.icmp_unsigned("!=", builder.bitcast(flags, I16), I16(0))
 )
+
+
+@primitive(REALS, REALS)
+def butterflies(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """The Hadamard transform across the lanes."""
+    for gap in 1, 2, 4, 8:
+        signs = ir.Constant(x.type, [-1.0 if lane & gap else 1.0 for lane in range(LANES)])
+        partners = shuffle(builder, x, x, [lane ^ gap for lane in range(LANES)])
+        x = call(builder, "llvm.fmuladd.v16f32", x.type, x, signs, partners)
+    return x
 
 
 def _larger(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:

@@ -1,9 +1,9 @@
-"""What is read off a row of logits: the loss with its gradient, or the likeliest tokens."""
+"""The loss of a row of logits, with its gradient."""
 
 import math
 
 from .functions import HIDDEN, exp, share
-from .lanes import LANES, Lanes, any_of, fill, inline, lane_numbers, larger, largest, total, where
+from .lanes import LANES, Lanes, fill, inline, lane_numbers, larger, largest, total, where
 from .memory import Floats, Ints, fp32, load, store
 
 
@@ -73,27 +73,4 @@ def cross_entropy(thread: int, threads: int, rows: int, size: int, logits: Float
             store(b + j, size - j, less_target(d_b, j, size, label, smoothing))
 
 
-def likeliest(thread: int, threads: int, rows: int, size: int, logits: Floats, count: int, scores: Floats,
-              ids: Ints, scratch: Floats, scratch_size: int) -> None:  # fmt: skip
-    """Each row's `count` highest log-probabilities, best first, with their token ids."""
-    first, end = share(thread, threads, rows)
-    for row in range(first, end):
-        x, best, at = fp32(logits) + row * size, fp32(scores) + row * count, row * count
-        log_mass = exponentiate(x, size, fp32(scratch) + thread * scratch_size)[1]
-        for i in range(count):
-            best[i], ids[at + i] = -math.inf, 0
-        for block in range(0, size, LANES):
-            if not any_of(best[count - 1] < load(x + block, size - block)):
-                continue
-            for j in range(block, min(block + LANES, size)):
-                i = count - 1
-                if x[j] > best[i]:
-                    while i > 0 and x[j] > best[i - 1]:
-                        best[i], ids[at + i] = best[i - 1], ids[at + i - 1]
-                        i -= 1
-                    best[i], ids[at + i] = x[j], j
-        for i in range(count):
-            best[i] = best[i] - log_mass
-
-
-KERNELS = cross_entropy, likeliest
+KERNELS = (cross_entropy,)

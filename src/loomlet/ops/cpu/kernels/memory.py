@@ -154,14 +154,27 @@ def transpose(builder: ir.IRBuilder, x: ir.Value, x_row: ir.Value, out: ir.Value
         builder.store(values, row(out, out_row, i), align=4)
 
 
+@primitive(REALS, FLOATS)
+def totals(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """The sum of each row of a 16 × 16 block of fp32."""
+    rows = [builder.load(builder.gep(address(builder, x, vector(F32)), [I64(i)]), align=4) for i in range(LANES)]
+    for gap in 1, 2, 4, 8:
+        own, partners = ([lane ^ flip if not lane & gap else LANES + (lane ^ flip) for lane in range(LANES)]
+                         for flip in (0, gap))  # fmt: skip
+        pairs = zip(rows[::2], rows[1::2], strict=True)
+        rows = [builder.fadd(shuffle(builder, *pair, own), shuffle(builder, *pair, partners)) for pair in pairs]
+    return rows[0]
+
+
 @primitive(types.none, FLOATS)
 def prefetch(builder: ir.IRBuilder, pointer: ir.Value) -> None:
     call(builder, "llvm.prefetch.p0", ir.VoidType(), address(builder, pointer), I32(0), I32(3), I32(1))
 
 
 is_bf16 = primitive(types.boolean, FLOATS)(lambda builder, pointer: builder.extract_value(pointer, 1))
-# Tells the compiler that a pointer is to fp32, which takes the test out of every load and store.
+# Tells the compiler that a pointer is to fp32 or to bf16, which takes the test out of every load and store.
 fp32 = primitive(FLOATS, FLOATS)(lambda builder, pointer: builder.insert_value(pointer, ir.IntType(1)(0), 1))
+bf16 = primitive(FLOATS, FLOATS)(lambda builder, pointer: builder.insert_value(pointer, ir.IntType(1)(1), 1))
 given = primitive(types.boolean, FLOATS)(
     lambda builder, pointer: builder.icmp_unsigned("!=", builder.ptrtoint(address(builder, pointer), I64), I64(0))
 )

@@ -1,0 +1,124 @@
+"""What decoding and scoring read off a row of logits: the likeliest tokens, a token's likelihood, or a sample."""
+
+import math
+
+from .functions import HIDDEN, exp, share
+from .lanes import LANES, Lanes, any_of, as_bits, as_reals, fill, inline, lane_numbers, larger, largest, total, where
+from .memory import Floats, Ints, fp32, load, store
+
+
+@inline
+def load_logits(x: Floats, at: int, size: int) -> Lanes:
+    return load(x + at, LANES) if at + LANES <= size else where(lane_numbers() < size - at, load(x + at, size - at), HIDDEN)
+
+
+@inline
+def lane_peaks(x: Floats, size: int) -> Lanes:
+    whole = size // (2 * LANES) * 2 * LANES
+    even, odd = larger(load_logits(x, whole, size), HIDDEN), fill(HIDDEN)
+    for j in range(0, whole, 2 * LANES):
+        even, odd = larger(even, load(x + j, LANES)), larger(odd, load(x + (j + LANES), LANES))
+    return larger(larger(even, odd), load_logits(x, whole + LANES, size) if whole + LANES < size else fill(HIDDEN))
+
+
+@inline
+def log_mass(x: Floats, size: int, peak: float) -> float:
+    whole = size // LANES * LANES
+    sums = exp(load_logits(x, whole, size) - peak)
+    for j in range(0, whole, LANES):
+        sums += exp(load(x + j, LANES) - peak)
+    return peak + math.log(total(sums))
+
+
+def likeliest(thread: int, threads: int, rows: int, size: int, logits: Floats, count: int, scores: Floats,
+              ids: Ints) -> None:  # fmt: skip
+    """Each row's `count` highest log-probabilities, best first, with their token ids."""
+    first, end = share(thread, threads, rows)
+    for row in range(first, end):
+        x, best, at = fp32(logits) + row * size, fp32(scores) + row * count, row * count
+        peaks = lane_peaks(x, size)
+        mass = log_mass(x, size, largest(peaks))
+        for _ in range(count):  # `count` lanes hold something above the floor, so few others need a look
+            peaks = where(peaks < largest(peaks), peaks, -math.inf)
+        floor = largest(peaks)
+        for i in range(count):
+            best[i], ids[at + i] = -math.inf, 0
+        for block in range(0, size, LANES):
+            if not any_of(floor < load(x + block, size - block)):
+                continue
+            for j in range(block, min(block + LANES, size)):
+                i = count - 1
+                if x[j] > floor:
+                    while i > 0 and x[j] > best[i - 1]:
+                        best[i], ids[at + i] = best[i - 1], ids[at + i - 1]
+                        i -= 1
+                    best[i], ids[at + i] = x[j], j
+                    floor = max(floor, best[count - 1])
+        for i in range(count):
+            best[i] = best[i] - mass
+
+
+def likelihoods(thread: int, threads: int, rows: int, size: int, logits: Floats, labels: Ints, out: Floats) -> None:
+    first, end = share(thread, threads, rows)
+    for row in range(first, end):
+        x = fp32(logits) + row * size
+        out[row] = x[labels[row]] - log_mass(x, size, largest(lane_peaks(x, size)))
+
+
+@inline
+def held_above(weights: Floats, size: int, least: Lanes, counting: bool) -> float:
+    """How many of the weights reach `least`, or their sum."""
+    even, odd = fill(0.0), fill(0.0)
+    for j in range(0, size, 2 * LANES):
+        a, b = load(weights + j, LANES), load(weights + (j + LANES), LANES)
+        even += where(a < least, 0.0, fill(1.0) if counting else a)
+        odd += where(b < least, 0.0, fill(1.0) if counting else b)
+    return total(even + odd)
+
+
+@inline
+def highest_cut(weights: Floats, size: int, needed: float, counting: bool) -> Lanes:
+    """The highest weight at which enough is still held. Positive floats sort as their bits do, so no sort is needed."""
+    cut = as_bits(fill(0.0))
+    for bit in range(29, -1, -1):
+        trial = cut + (1 << bit)
+        held = held_above(weights, size, as_reals(trial), counting)
+        if held >= needed:
+            cut = trial
+            if held == needed:
+                break
+    return as_reals(cut)
+
+
+def sample(thread: int, threads: int, rows: int, size: int, logits: Floats, draws: Floats, temperature: float,
+           top_k: int, top_p: float, ids: Ints, scratch: Floats, scratch_size: int) -> None:  # fmt: skip
+    weights = fp32(scratch) + thread * scratch_size
+    first, end = share(thread, threads, rows)
+    for row in range(first, end):
+        x = fp32(logits) + row * size
+        peak, least = largest(lane_peaks(x, size)), fill(1e-30)
+        for j in range(0, size, LANES):
+            gap = (load_logits(x, j, size) - peak) * (1 / temperature)
+            store(weights + j, LANES, where(gap < -50.0, 0.0, exp(gap)))
+            store(weights + (j + LANES), LANES, 0.0)
+        if top_k < size:
+            least = larger(least, highest_cut(weights, size, top_k, True))
+        if top_p < 1:
+            least = larger(least, highest_cut(weights, size, top_p * held_above(weights, size, least, False), False))
+
+        left, ids[row] = 1.0 * draws[row] * held_above(weights, size, least, False), 0
+        chosen, rest = 0, left
+        for block in range(0, size, LANES):
+            kept = load(weights + block, LANES)
+            mass = total(where(kept < least, 0.0, kept))
+            if mass > 0:  # if rounding takes the draw past the end, the last token stands
+                chosen, rest, left = block, left, left - mass
+                if left < 0:
+                    break
+        cut = largest(least)
+        for j in range(chosen, chosen + LANES):
+            if weights[j] >= cut and rest >= 0:
+                ids[row], rest = j, rest - weights[j]
+
+
+KERNELS = likeliest, likelihoods, sample

@@ -1,0 +1,41 @@
+"""Recording the kernels that a function launches, to run them again without Python, as CUDA graphs do."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from .arena import Arena
+from .launch import prepared, recorded
+
+
+class Tape:
+    """A recorded kernel's first argument is its count of rows, and a replay may lower it.
+
+    The tape owns the buffers that were lent while it recorded. Weights and inputs must be kept by the caller.
+    """
+
+    def __init__(self) -> None:
+        self.arena = Arena()
+
+    @contextmanager
+    def recording(self, threads: int) -> Iterator[None]:
+        """Inside, kernels are noted and not run, so nothing but `ops` may compute."""
+        calls: list[tuple[int, int, bytes]] = []
+        token = recorded.set(calls)
+        try:
+            with self.arena.lending():
+                yield
+        finally:
+            recorded.reset(token)
+        kernels, teams, arguments = zip(*calls, strict=True)
+        assert set(teams) == {threads}
+        self.words = np.frombuffer(bytearray().join(arguments), np.int64)
+        self.starts = np.cumsum([0, *map(len, arguments[:-1])]) // 8
+        self.counts = self.words[self.starts]
+        self.calls = torch.from_numpy(np.stack([kernels, self.words.ctypes.data + 8 * self.starts], 1))
+        self.play = prepared("replay", threads, len(calls), self.calls)
+
+    def resize(self, counts: Sequence[int] | np.ndarray) -> None:
+        self.words[self.starts] = counts

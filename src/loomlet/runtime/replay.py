@@ -1,0 +1,82 @@
+"""Python's overhead would decide the speed of small batches, so a forward pass is recorded once and replayed."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from loomlet import ops
+from loomlet.models.network import Network
+from loomlet.ops.cpu.tape import Tape
+from loomlet.packing import Ids
+
+Workspace = TypeVar("Workspace")
+
+
+class Replayed:
+    """A function from arrays of integers to a tensor or None, which computes through `ops` alone.
+
+    Where the engine replays, the result is overwritten by the next call.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.forget()
+
+    def forget(self) -> None:
+        """Call this when the function's own tensors have moved."""
+        self.shapes: list[tuple[int, ...]] = []
+        self.buffers: list[Ids] = []
+
+    def __call__(self, *inputs: Ids) -> Tensor:
+        if not ops.engine().replays:
+            with torch.no_grad():
+                return self.function(*(torch.from_numpy(x).to(ops.engine().device) for x in inputs))
+        if (shapes := [x.shape for x in inputs]) != self.shapes:
+            self._fit(shapes)
+        for place, x in zip(self.places, inputs, strict=True):
+            place[...] = x
+        self.tape.play()
+        return self.result
+
+    def _fit(self, shapes: list[tuple[int, ...]]) -> None:
+        self.places = [buffer[tuple(map(slice, shape))] for buffer, shape in zip(self.buffers, shapes, strict=False)]
+        if [place.shape for place in self.places] != shapes:
+            self._record(shapes)
+            return self._fit(shapes)
+        counts = np.array([shape[0] for shape in shapes])[self.sources] - self.shortfalls
+        self.tape.resize(counts[:-1])
+        self.shapes, self.result = shapes, self.output if self.output is None else self.output[: counts[-1]]
+
+    def _record(self, shapes: list[tuple[int, ...]]) -> None:
+        """Each input gets a length of its own, so that a kernel's count of rows tells which input it follows."""
+        known = [buffer.shape for buffer in self.buffers] or shapes
+        self.forget()
+        buffers = []
+        for i, (shape, old) in enumerate(zip(shapes, known, strict=True)):
+            room = [64 << (max(size, before // 2) // 64).bit_length() for size, before in zip(shape, old, strict=True)]
+            buffers.append(np.zeros((room[0] + 2 * i + 1, *room[1:]), np.int64))
+        self.tape = Tape()
+        with torch.no_grad(), self.tape.recording(ops.engine().threads):
+            self.output = self.function(*map(torch.from_numpy, buffers))
+        counts = np.append(self.tape.counts, len(buffers[0] if self.output is None else self.output))
+        self.sources = counts % 64 // 2
+        self.shortfalls = np.array([len(buffer) for buffer in buffers])[self.sources] - counts  # offsets have one more
+        assert set(self.shortfalls) <= {0, 1}
+        self.buffers = buffers
+
+
+@contextmanager
+def borrowed(network: Network, make: Callable[..., Workspace], *settings: Hashable) -> Iterator[Workspace]:
+    """`make(network, *settings)`, for this thread alone. One that holds recordings is kept for the next caller."""
+    now = ops.engine()
+    idle = network.workspaces.setdefault((make, now.threads, settings), []) if now.replays else []
+    try:
+        workspace = idle.pop()
+    except IndexError:
+        workspace = make(network, *settings)
+    yield workspace
+    idle.append(workspace)
