@@ -6,7 +6,7 @@ from loomlet.errors import LoomletError
 from loomlet.ops import Engine
 
 VERBS = "translate", "generate", "predict", "embed"
-HELPERS = "translations", "stream", "summarise", "answer", "choose", "likelihoods"
+HELPERS = "translations", "generations", "stream", "summarise", "translate_like", "answer", "choose"
 
 
 class WrongKind(LoomletError, AttributeError):

@@ -9,7 +9,7 @@ from .schema import Section
 
 TASKS = ("translate",)
 Device = Literal["auto", "cpu", "cuda", "mps"]
-Precision = Literal["auto", "bf16", "fp32"]
+Precision = Literal["auto", "int8", "bf16", "fp32"]
 
 
 class Hardware(Section):

@@ -1,5 +1,6 @@
 """Batched beam search with the length penalty of Wu et al. 2016. A beam of one is greedy search."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from loomlet import ops
 from loomlet.config.recipe import DecodingConfig
 from loomlet.packing import Ids, Ragged
 
+from .constraints import Constraint
 from .stepper import Stepper
 
 
@@ -18,9 +20,8 @@ class Hypothesis:
     finished: bool  # or else cut off at the length cap
 
 
-def beam_search(
-    stepper: Stepper, sources: Ragged, caps: Ids, start: int, end: int, config: DecodingConfig
-) -> list[Hypothesis]:
+def beam_search(stepper: Stepper, sources: Ragged, caps: Ids, start: int, end: int, config: DecodingConfig,
+                constraints: Sequence[Constraint] = ()) -> list[Hypothesis]:  # fmt: skip
     """The best output for each source, of at most `caps` tokens."""
 
     def penalty(length: Ids | int) -> np.ndarray:
@@ -31,6 +32,7 @@ def beam_search(
     best_scores = np.full(count, -np.inf)
     # The live hypotheses of the A sentences still being searched; at first each has one.
     active, scores, tokens = np.arange(count), np.zeros((count, 1)), np.full((count, 1, 1), start)
+    stepper.clear()
     stepper.join(sources)
 
     while len(active):
@@ -38,6 +40,8 @@ def beam_search(
 
         # Expand: the best 2·beam extensions of each sentence, best first.
         logits = stepper.step(np.ascontiguousarray(tokens[:, :, -1]).ravel())
+        for constrain in constraints:
+            constrain(logits, length - 1)
         width = min(2 * beam, logits.shape[1])
         gains, ids = (x.cpu().numpy().reshape(len(active), -1) for x in ops.likeliest(logits, width))
         totals = np.repeat(scores, width, 1) + gains

@@ -1,53 +1,75 @@
 """The step-wise decoder under every search. Rows can join, branch and leave between steps."""
 
-from collections.abc import Callable, Sequence
-
-import torch
+import numpy as np
 from torch import Tensor
 
 from loomlet import ops
-from loomlet.models.cache import Cache
+from loomlet.models.block import CrossAttention, SelfAttention
+from loomlet.models.cache import Cached, Filling, Slots
+from loomlet.models.single import SingleStack
 from loomlet.models.translator import EncoderDecoder
-from loomlet.packing import Ids, Ragged
-
-# Changes logits [R, V] in place, given how many tokens each row has generated, [R].
-Constraint = Callable[[Tensor, Tensor], None]
+from loomlet.packing import Ids, Ragged, Reach
+from loomlet.runtime.replay import Replayed, pack_of
 
 
 class Stepper:
-    def __init__(self, model: EncoderDecoder, constraints: Sequence[Constraint] = ()) -> None:
-        self.model, self.constraints, self.cache = model, constraints, Cache(model.decoder)
+    def __init__(self, network: EncoderDecoder | SingleStack) -> None:
+        self.network, self.translates = network, isinstance(network, EncoderDecoder)
+        self.read, self.forward = Replayed(self._read), Replayed(self._forward)
+        layers = list((network.decoder if isinstance(network, EncoderDecoder) else network.stack).modules())
+        self.past, self.memory = (
+            Slots((layer for layer in layers if isinstance(layer, kind)), network.config.width, self._forget)
+            for kind in (SelfAttention, CrossAttention)
+        )
 
-    @torch.no_grad()
-    def join(self, sources: Ragged) -> None:
-        """Add a row for each source, after the present rows."""
-        self.cache.join(*self.model.encode(*sources.on(ops.engine().device)))
+    def clear(self) -> None:
+        self.past.clear()
+        self.memory.clear()
+
+    def join(self, contexts: Ragged) -> None:
+        """Add rows after the present ones: for a translator's sources, or for what precedes each first token."""
+        self.past.add_rows(len(contexts.lengths))
+        self.memory.add_rows(len(contexts.lengths))
+        counts = np.zeros_like(self.past.lengths)
+        counts[-len(contexts.lengths) :] = contexts.lengths
+        _, positions, slots = (self.memory if self.translates else self.past).extend(counts)
+        if len(slots):
+            self.read(contexts.ids, positions, np.append(0, counts[counts > 0].cumsum()), slots)
 
     def select(self, rows: Ids) -> None:
         """Go on with these rows, in this order. One named twice branches; one not named leaves."""
-        self.cache.select(rows)
+        self.past.select(rows)
+        self.memory.select(rows)
 
-    @torch.no_grad()
-    def step(self, tokens: Ids) -> Tensor:
-        """Feed each row its latest token, and get the logits of the next, [R] -> [R, V]."""
-        self.cache.advance()
-        logits = self.model.logits(self.model.decode(torch.from_numpy(tokens).to(ops.engine().device), self.cache))
-        for constrain in self.constraints:
-            constrain(logits, self.cache.positions)
-        return logits
+    def step(self, tokens: Ids, counts: Ids | None = None) -> Tensor:
+        """Feed each row its next token, or its next `counts`, and get the logits that follow each, [R] -> [R, V].
 
+        They are good until the next step.
+        """
+        rows, positions, slots = self.past.extend(counts)
+        table = self.past.table if counts is None else self.past.table[rows]
+        memory = (self.memory.table[rows], self.memory.lengths[rows]) if self.translates else ()
+        return self.forward(tokens, slots, positions, table, positions + 1, *memory)
 
-def ban(tokens: Sequence[int]) -> Constraint:
-    ids = torch.tensor(tokens, device=ops.engine().device)
+    def rewind(self, counts: Ids) -> None:
+        """Take back each row's last few tokens."""
+        self.past.lengths = self.past.lengths - counts
 
-    def constrain(logits: Tensor, generated: Tensor) -> None:
-        logits.index_fill_(1, ids, -torch.inf)
+    def _read(self, ids: Tensor, positions: Tensor, offsets: Tensor, slots: Tensor) -> None:
+        network, pack = self.network, pack_of(offsets, positions, self.network)
+        if isinstance(network, SingleStack):  # no state is read, so as few as can be go through the last block
+            network.decode(ids, Filling(pack, stores=self.past.stores, slots=slots), wanted=offsets[:-1])
+            return
+        states, _ = network.encode(ids, pack)
+        for layer, store in self.memory.stores.items():
+            assert isinstance(layer, CrossAttention)
+            ops.remember(store, slots, layer.kv(states))
 
-    return constrain
+    def _forward(self, tokens: Tensor, slots: Tensor, positions: Tensor, *reaches: Tensor) -> Tensor:
+        past, memory = Reach(*reaches[:2]), Reach(*reaches[2:]) if self.translates else None
+        context = Cached(self.past.stores | self.memory.stores, slots, positions, past, memory)
+        return self.network.logits(self.network.decode(tokens, context))
 
-
-def ban_first(token: int) -> Constraint:
-    def constrain(logits: Tensor, generated: Tensor) -> None:
-        logits[:, token].masked_fill_(generated == 0, -torch.inf)
-
-    return constrain
+    def _forget(self) -> None:
+        self.read.forget()
+        self.forward.forget()

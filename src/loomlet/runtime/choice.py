@@ -38,12 +38,19 @@ class Choice:
         return core * self.engine.threads**0.9
 
 
-def choose(hardware: Hardware) -> Choice:
-    device, precision = _device(hardware), _precision(hardware)
+def choose(hardware: Hardware, *, training: bool = False) -> Choice:
+    device, precision = _device(hardware), _precision(hardware, training)
     threads = (hardware.threads, ASKED) if hardware.threads else default_threads()
     path, products = _path(device[0]), _products(device[0], precision[0])
-    dtype = torch.bfloat16 if precision[0] == "bf16" else torch.float32
-    engine = Engine(device=device[0], dtype=dtype, threads=threads[0], path=path[0], products=products[0])
+    dtype = torch.float32 if precision[0] == "fp32" else torch.bfloat16
+    engine = Engine(
+        device=device[0],
+        dtype=dtype,
+        threads=threads[0],
+        path=path[0],
+        products=products[0],
+        int8=precision[0] == "int8",
+    )
     return Choice(
         engine, {"device": device, "path": path, "precision": precision, "products": products, "threads": threads}
     )
@@ -57,10 +64,14 @@ def _device(hardware: Hardware) -> tuple[str, str]:
     return hardware.device, ASKED
 
 
-def _precision(hardware: Hardware) -> tuple[str, str]:
+def _precision(hardware: Hardware, training: bool) -> tuple[str, str]:
+    device = _device(hardware)[0]
+    if hardware.precision == "int8" and (training or device != "cpu"):
+        raise LoomletError("int8 is for running a model on a CPU. Here, use --precision auto, bf16 or fp32.")
     if hardware.precision != "auto":
         return hardware.precision, ASKED
-    device = _device(hardware)[0]
+    if not training and _path(device)[0] == "kernels":
+        return "int8", f"the fastest way to run a model on a CPU; training uses {_precision(hardware, True)[0]}"
     if processor().bf16 if device == "cpu" else device == "cuda" and torch.cuda.is_bf16_supported(False):
         return "bf16", "the processor multiplies bf16 natively; weights and sums stay fp32"
     return "fp32", "no bf16 instructions are in use, so bf16 would be slower"

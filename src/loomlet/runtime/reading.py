@@ -1,16 +1,21 @@
 """Running a single stack over whole sequences."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from loomlet import ops
 from loomlet.models.block import Packed
 from loomlet.models.single import SingleStack
-from loomlet.packing import Ragged
+from loomlet.packing import Ragged, places_within
+
+from .replay import Replayed, borrowed, pack_of
+from .workers import by_length, each_batch
+
+BATCH_TOKENS = 510
 
 Result = TypeVar("Result")
 
@@ -23,7 +28,15 @@ class Reading(NamedTuple):
     wanted: Sequence[int] | None = None  # the places whose outputs are needed, at least one; all if not given
 
 
-@torch.no_grad()
+def _forward(network: SingleStack, head: str | None, all_wanted: bool) -> Replayed:
+    def forward(ids: Tensor, positions: Tensor, offsets: Tensor, segments: Tensor, wanted: Tensor) -> Tensor:
+        context = Packed(pack_of(offsets, positions, network))
+        states = network.decode(ids, context, segments, None if all_wanted else wanted)
+        return network.outputs(head, states) if head else states
+
+    return Replayed(forward)
+
+
 def read(
     network: SingleStack, readings: Sequence[Reading], head: str | None, keep: Callable[[int, Tensor], Result]
 ) -> list[Result]:
@@ -32,12 +45,26 @@ def read(
     The outputs are fp32 [wanted places, ...] on the CPU: the head's logits or, with no head, the last states.
     They are lent, so `keep` must copy what it needs. It may be called from several threads, in any order.
     """
-    results, device = [], ops.engine().device
-    for index, reading in enumerate(readings):
-        ids, pack = Ragged.of([reading.ids]).on(device)
-        has_segments = reading.segments is not None and network.config.segments > 1
-        segments = torch.tensor(reading.segments, device=device) if has_segments else torch.zeros_like(ids)
-        wanted = None if reading.wanted is None else torch.tensor(np.asarray(reading.wanted), device=device)
-        states = network.decode(ids, Packed(pack), segments, wanted)
-        results.append(keep(index, (network.outputs(head, states) if head else states).float().cpu()))
-    return results
+
+    def read_batch(indices: list[int]) -> list[tuple[int, Result]]:
+        batch = [readings[index] for index in indices]
+        tokens = Ragged.of([each.ids for each in batch])
+        wanted = Ragged.of([range(len(each.ids)) if each.wanted is None else each.wanted for each in batch])
+        offsets, segments = np.append(0, tokens.lengths.cumsum()), np.zeros_like(tokens.ids)
+        if network.config.segments > 1:
+            for each, start in zip(batch, offsets, strict=False):
+                segments[start : start + len(each.ids)] = 0 if each.segments is None else each.segments
+        # The kernels check nothing.
+        assert tokens.lengths.max() <= network.config.max_positions and tokens.ids.max() < network.vocab_size
+        assert (wanted.ids < tokens.lengths.repeat(wanted.lengths)).all() and wanted.ids.min() >= 0
+        assert segments.max() < max(network.config.segments, 1)
+        places = wanted.ids + offsets[:-1].repeat(wanted.lengths)
+        with borrowed(network, _forward, head, all(each.wanted is None for each in batch)) as forward:
+            outputs = forward(tokens.ids, places_within(tokens.lengths), offsets, segments, places).float().cpu()
+            parts = outputs.split(wanted.lengths.tolist())
+            return [(index, keep(index, part)) for index, part in zip(indices, parts, strict=True)]
+
+    most = BATCH_TOKENS * (1 if ops.engine().replays else 4)
+    batches = by_length([len(each.ids) for each in readings], most)
+    results = dict(chain.from_iterable(each_batch(read_batch, batches)))
+    return [results[index] for index in range(len(readings))]

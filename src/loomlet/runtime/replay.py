@@ -11,7 +11,7 @@ from torch import Tensor
 from loomlet import ops
 from loomlet.models.network import Network
 from loomlet.ops.cpu.tape import Tape
-from loomlet.packing import Ids
+from loomlet.packing import Ids, Pack
 
 Workspace = TypeVar("Workspace")
 
@@ -67,6 +67,12 @@ class Replayed:
         self.shortfalls = np.array([len(buffer) for buffer in buffers])[self.sources] - counts  # offsets have one more
         assert set(self.shortfalls) <= {0, 1}
         self.buffers = buffers
+
+
+def pack_of(offsets: Tensor, positions: Tensor, network: Network) -> Pack:
+    """A recording must have room for any sequence."""
+    longest = network.config.max_positions if ops.engine().replays else int(offsets.diff().max())
+    return Pack(offsets, positions, longest)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from loomlet.data.batching import Batcher
 from loomlet.data.corpus import Corpus
 from loomlet.data.token_cache import SOURCE, TARGET, TokenCache
 from loomlet.data.vocabulary import EOS, PAD, SOS
+from loomlet.decoding.scoring import token_scores
 from loomlet.errors import LoomletError
 from loomlet.models.block import Packed
 from loomlet.models.translator import EncoderDecoder
@@ -39,14 +40,17 @@ class PairBatch:
         return len(self.labels.ids)
 
 
+def _states(network: EncoderDecoder, source: Ragged, inputs: Ragged) -> Tensor:
+    ids, pack = inputs.on(ops.engine().device)
+    return network.decode(ids, Packed(pack, memory=network.encode(*source.on(ids.device))))
+
+
 def pair_loss(network: EncoderDecoder, batch: PairBatch, config: LossConfig, scale: float) -> Tensor:
     if config.consistency:  # a second copy gets other dropout masks
         batch = PairBatch(batch.source + batch.source, batch.inputs + batch.inputs, batch.labels + batch.labels)
         scale /= 2
-    device = ops.engine().device
-    ids, pack = batch.inputs.on(device)
-    states = network.decode(ids, Packed(pack, memory=network.encode(*batch.source.on(device))))
-    labels = torch.from_numpy(batch.labels.ids).to(device)
+    states = _states(network, batch.source, batch.inputs)
+    labels = torch.from_numpy(batch.labels.ids).to(states.device)
     return ops.output_loss(states, network.table("output"), network.output_bias, labels,
                            smoothing=config.smoothing, consistency=config.consistency, scale=scale)  # fmt: skip
 
@@ -57,8 +61,8 @@ def mean_loss(network: EncoderDecoder, pairs: TokenCache) -> float:
     total = 0.0
     for chosen in np.array_split(np.arange(pairs.count), min(pairs.count, 1 + pairs.target_tokens // 2048)):
         target = pairs.sequences(chosen, TARGET)
-        batch = PairBatch(pairs.sequences(chosen, SOURCE), target.prepend(SOS), target.append(EOS))
-        total += float(pair_loss(network, batch, LossConfig(smoothing=0), 1.0))
+        states = _states(network, pairs.sequences(chosen, SOURCE), target.prepend(SOS))
+        total -= float(token_scores(network, states, target.append(EOS).ids)[0].sum())
     return total / pairs.target_tokens
 
 

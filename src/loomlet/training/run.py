@@ -28,7 +28,7 @@ from .state import State, load_state, load_tensors, save_checkpoint
 class Run:
     def __init__(self, folder: RunFolder, request: Request, started: float, state: State | None = None) -> None:
         """`started` is when the command began, on `time.monotonic()`. With a `state`, its checkpoint is loaded."""
-        self.folder, self.started, choice = folder, started, choose(request.hardware)
+        self.folder, self.started, choice = folder, started, choose(request.hardware, training=True)
         asked = state.recipe if state else check_settings(request.settings)
         with self._off_the_clock():
             data, valid = (local_files(entries, folder.path) for entries in (asked.data, asked.valid))

@@ -23,7 +23,7 @@ def attend_row(heads: int, size: int, width: int, query: Floats, cache: Floats, 
     padded, scale = ceil_div(length, LANES) * LANES, 1 / math.sqrt(size)
     products, scores = scratch, scratch + heads * LANES * LANES
     scaled = scores + heads * padded
-    for i in range(0, heads * size, LANES):
+    for i in range(0, heads * size + LANES, LANES):
         store(scaled + i, LANES, load(query + i, heads * size - i) * scale)
 
     for block in range(0, length, LANES):

@@ -9,7 +9,11 @@ from .memory import Floats, Ints, fp32, load, store
 
 @inline
 def load_logits(x: Floats, at: int, size: int) -> Lanes:
-    return load(x + at, LANES) if at + LANES <= size else where(lane_numbers() < size - at, load(x + at, size - at), HIDDEN)
+    return (
+        load(x + at, LANES)
+        if at + LANES <= size
+        else where(lane_numbers() < size - at, load(x + at, size - at), HIDDEN)
+    )
 
 
 @inline

@@ -1,0 +1,120 @@
+"""Continuing prompts, greedily or by sampling. A waiting prompt joins as soon as a row is free.
+
+With few rows, a step's time goes on reading the weights, and feeding a few more tokens is nearly free. So a row
+that seems to be repeating earlier text also feeds what followed then, and keeps as much of that draft as it
+would have chosen anyway. The output is the same with drafts and without.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from loomlet import ops
+from loomlet.config.generation import Sampling
+from loomlet.packing import Ragged
+
+from .stepper import Stepper
+
+MOST_ROWS, MOST_TOKENS = 48, 16384  # decoded together, and held in the cache
+JOINING_TOKENS = 1024  # of prompts, read together
+FREE_TOKENS = 6  # fed in a step for little more than the time of one
+
+
+@dataclass(eq=False)
+class Continuation:
+    tokens: list[int]  # the prompt, and then what has been generated
+    draws: NDArray[np.float32]  # a uniform number for each token that it may generate
+    finish: str | None = None  # why it is over: "end" or "length", or what the caller sets to stop it
+    start: int = field(init=False)  # the prompt's length
+    followed: dict[tuple[int, ...], int] = field(default_factory=dict)  # a pair of tokens, and where it last ended
+    indexed: int = 2
+
+    def __post_init__(self) -> None:
+        self.start = len(self.tokens)
+
+    @property
+    def generated(self) -> int:
+        return len(self.tokens) - self.start
+
+    def draft(self, most: int) -> list[int]:
+        """What followed the last two tokens when they last occurred."""
+        if (most := min(most, len(self.draws) - self.generated - 1)) <= 0:
+            return []
+        tokens = self.tokens
+        self.followed |= {(tokens[i - 2], tokens[i - 1]): i for i in range(self.indexed, len(tokens))}
+        self.indexed = max(2, len(tokens))
+        at = self.followed.get(tuple(tokens[-2:]), len(tokens))
+        return (tokens[at : at + most] * most)[:most]
+
+
+def continue_all(
+    stepper: Stepper, continuations: Iterable[Continuation], config: Sampling, end: int | None
+) -> Iterator[Continuation]:
+    """Yields a continuation each time that it gains a token or is finished."""
+    waiting, rows = deque(continuations), list[Continuation]()
+    stepper.clear()
+    while waiting or rows:
+        while _join(stepper, rows, waiting):
+            pass
+        spare = FREE_TOKENS // len(rows) - 1 if ops.engine().replays else 0
+        drafts = [row.draft(spare) for row in rows]
+        fed = Ragged.of([[row.tokens[-1], *draft] for row, draft in zip(rows, drafts, strict=True)])
+        logits = stepper.step(fed.ids, fed.lengths if any(drafts) else None)
+        places = [(row, draft[:i]) for row, draft in zip(rows, drafts, strict=True) for i in range(len(draft) + 1)]
+        chosen, unused = iter(_choose(logits, places, config, end)), []
+
+        for row, draft in zip(rows, drafts, strict=True):
+            following = [next(chosen) for _ in range(len(draft) + 1)]
+            for token, guess in zip(following, [*draft, None], strict=True):
+                row.tokens += [] if token == end else [token]
+                row.finish = "end" if token == end else "length" if row.generated == len(row.draws) else None
+                yield row
+                if row.finish or token != guess:
+                    break
+            unused.append(stepper.past.lengths[len(unused)] + 1 - len(row.tokens))
+        stepper.rewind(np.array(unused))
+        if any(row.finish for row in rows):
+            stepper.select(np.flatnonzero([not row.finish for row in rows]))
+            rows = [row for row in rows if not row.finish]
+
+
+def _join(stepper: Stepper, rows: list[Continuation], waiting: deque[Continuation]) -> bool:
+    """Move some of those waiting to the rows, if there is room. Samples of one prompt share its reading."""
+    if not waiting:
+        return False
+    present, held = len(rows), sum(row.start + len(row.draws) for row in rows)
+    prompts, parents = dict[tuple[int, ...], int](), list(range(present))
+    while waiting and len(rows) < MOST_ROWS and sum(map(len, prompts)) < JOINING_TOKENS:
+        held += waiting[0].start + len(waiting[0].draws)
+        if rows and held > MOST_TOKENS:
+            break
+        rows.append(waiting.popleft())
+        parents.append(present + prompts.setdefault(tuple(rows[-1].tokens[:-1]), len(prompts)))
+    if prompts:
+        stepper.join(Ragged.of(list(prompts)))
+        stepper.select(np.array(parents))
+    return bool(prompts)
+
+
+def _choose(
+    logits: Tensor, places: list[tuple[Continuation, list[int]]], config: Sampling, end: int | None
+) -> list[int]:
+    """The next token at each place: a continuation, and some of its draft."""
+    counts = [row.generated + len(drafted) for row, drafted in places]
+    if config.repetition_penalty != 1:  # as in Keskar et al. 2019, but a negative logit is multiplied
+        for scores, (row, drafted) in zip(logits, places, strict=True):
+            seen = torch.tensor(list({*row.tokens, *drafted}), device=logits.device)
+            scores[seen] = torch.minimum(
+                scores[seen] / config.repetition_penalty, scores[seen] * config.repetition_penalty
+            )
+    if end is not None and (early := [i for i, count in enumerate(counts) if count < config.min_tokens]):
+        logits[early if len(early) < len(counts) else slice(None), end] = -torch.inf
+    if not config.temperature:
+        return ops.likeliest(logits, 1)[1].flatten().tolist()
+    draws = torch.from_numpy(np.array([row.draws[count] for (row, _), count in zip(places, counts, strict=True)]))
+    return ops.sample(logits, draws.to(logits.device), config.temperature, config.kept, config.top_p).tolist()
