@@ -15,7 +15,7 @@ from loomlet.runtime.replay import Replayed, pack_of
 class Stepper:
     def __init__(self, network: EncoderDecoder | SingleStack) -> None:
         self.network, self.translates = network, isinstance(network, EncoderDecoder)
-        self.read, self.forward = Replayed(self._read), Replayed(self._forward)
+        self.read, self.forward = Replayed(self._read, "TTBT"), Replayed(self._forward, "RRRRRRR")
         layers = list((network.decoder if isinstance(network, EncoderDecoder) else network.stack).modules())
         self.past, self.memory = (
             Slots((layer for layer in layers if isinstance(layer, kind)), network.config.width, self._forget)

@@ -34,7 +34,7 @@ def _forward(network: SingleStack, head: str | None, all_wanted: bool) -> Replay
         states = network.decode(ids, context, segments, None if all_wanted else wanted)
         return network.outputs(head, states) if head else states
 
-    return Replayed(forward)
+    return Replayed(forward, "TTBTW")
 
 
 def read(

@@ -22,8 +22,9 @@ class Replayed:
     Where the engine replays, the result is overwritten by the next call.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], axes: str) -> None:
+        """`axes` has a letter for each input. Inputs with the same letter are always equally long."""
+        self.function, self.axes = function, axes
         self.forget()
 
     def forget(self) -> None:
@@ -52,13 +53,13 @@ class Replayed:
         self.shapes, self.result = shapes, self.output if self.output is None else self.output[: counts[-1]]
 
     def _record(self, shapes: list[tuple[int, ...]]) -> None:
-        """Each input gets a length of its own, so that a kernel's count of rows tells which input it follows."""
+        """Each axis gets a length of its own, so that a kernel's count of rows tells which input it follows."""
         known = [buffer.shape for buffer in self.buffers] or shapes
         self.forget()
         buffers = []
-        for i, (shape, old) in enumerate(zip(shapes, known, strict=True)):
+        for axis, shape, old in zip(self.axes, shapes, known, strict=False):
             room = [64 << (max(size, before // 2) // 64).bit_length() for size, before in zip(shape, old, strict=True)]
-            buffers.append(np.zeros((room[0] + 2 * i + 1, *room[1:]), np.int64))
+            buffers.append(np.zeros((room[0] + 2 * self.axes.index(axis) + 1, *room[1:]), np.int64))
         self.tape = Tape()
         with torch.no_grad(), self.tape.recording(ops.engine().threads):
             self.output = self.function(*map(torch.from_numpy, buffers))

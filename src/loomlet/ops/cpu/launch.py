@@ -85,7 +85,7 @@ def load_kernels() -> None:
     with _loading:
         if _kernels:
             return
-        for name in "omp_get_thread_num", "omp_get_num_threads", "GOMP_barrier":
+        for name in "omp_get_thread_num", "omp_get_num_threads":
             binding.add_symbol(name, ctypes.cast(getattr(openmp(), name), ctypes.c_void_p).value)
         objects = _objects()
         linker = binding.create_mcjit_compiler(binding.parse_assembly(""), _target())

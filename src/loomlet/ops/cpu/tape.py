@@ -35,7 +35,8 @@ class Tape:
         self.starts = np.cumsum([0, *map(len, arguments[:-1])]) // 8
         self.counts = self.words[self.starts]
         self.calls = torch.from_numpy(np.stack([kernels, self.words.ctypes.data + 8 * self.starts], 1))
-        self.play = prepared("replay", threads, len(calls), self.calls)
+        self.arrivals = torch.zeros(8, dtype=torch.int64)  # a cache line to itself
+        self.play = prepared("replay", threads, len(calls), self.calls, self.arrivals)
 
     def resize(self, counts: Sequence[int] | np.ndarray) -> None:
         self.words[self.starts] = counts
