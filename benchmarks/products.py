@@ -44,7 +44,7 @@ def compare(inputs: int, outputs: int, dtype: torch.dtype) -> str:
 
 
 def main() -> None:
-    for precision in dict.fromkeys([choose(Hardware(device="cpu")).reasons["precision"][0], "fp32"]):
+    for precision in dict.fromkeys([choose(Hardware(device="cpu"), training=True).reasons["precision"][0], "fp32"]):
         engine = choose(Hardware(device="cpu", precision=precision)).ready()
         with engine.running():
             for shape in (128, 128), (128, 512), (256, 1024), (256, 8000):

@@ -6,7 +6,8 @@ import torch
 
 from loomlet.config.recipe import DecodingConfig
 from loomlet.decoding.beam import beam_search
-from loomlet.decoding.stepper import Stepper, ban, ban_first
+from loomlet.decoding.constraints import ban
+from loomlet.decoding.stepper import Stepper
 from loomlet.models.block import Packed
 from loomlet.packing import Ragged
 
@@ -36,7 +37,7 @@ def test_cached_equals_recomputed_as_rows_join_branch_and_leave(either_path, ran
         kept = rng.choices(range(len(rows)), k=rng.randint(1, 6))
         stepper.select(np.array(kept))
         rows = [rows[i] for i in kept]
-    assert stepper.cache.memory.capacity < 1500  # the slots of rows that left were used again
+    assert stepper.memory.capacity < 1500  # the slots of rows that left were used again
 
 
 def textbook_beam(network, source, cap, beam, alpha):
@@ -65,11 +66,11 @@ def test_batched_search_equals_the_textbook_one(either_path, random_network, bea
 
 def test_constraints_and_the_length_cap(either_path, random_network):
     def search(*constraints):
-        stepper = Stepper(random_network(), constraints)
-        return beam_search(stepper, Ragged.of([[4, 5]]), np.array([5]), START, END, DecodingConfig())[0]
+        stepper = Stepper(random_network())
+        return beam_search(stepper, Ragged.of([[4, 5]]), np.array([5]), START, END, DecodingConfig(), constraints)[0]
 
     endless = search(ban([token for token in range(23) if token != 7]))
     assert (endless.tokens, endless.finished) == ([7] * 5, False)
-    ending = search(ban([token for token in range(23) if token not in (7, END)]), ban_first(END))
+    ending = search(ban([token for token in range(23) if token not in (7, END)]), ban([END], until=1))
     assert ending.finished
     assert set(ending.tokens) == {7}

@@ -55,7 +55,7 @@ def continuation_spans(bundle: StackBundle, pairs: Sequence[tuple[str, str]]) ->
             raise LoomletError(f"There is nothing to score after {text[-40:]!r}: the continuation is empty.")
         if len(spans[-1].ids) > context + 1:
             raise LoomletError(
-                f"{(text + rest)[:40]!r} has {len(ids):,} tokens, and the model's context holds {context:,}. Shorten it."
+                f"{(text + rest)[:40]!r} has {len(ids):,} tokens, and the context holds {context:,}. Shorten it."
             )
     return spans
 
