@@ -7,17 +7,23 @@ from .errors import LoomletError
 
 if TYPE_CHECKING:
     from .api.evaluation import evaluate
+    from .api.export import export
     from .api.loading import load
+    from .api.predictor import Predictor
     from .api.training import resume, train
     from .api.translator import Translator
+    from .tasks.head import Prediction
 
-__all__ = ["LoomletError", "Translator", "evaluate", "load", "resume", "train"]
+__all__ = ["LoomletError", "Prediction", "Predictor", "Translator", "evaluate", "export", "load", "resume", "train"]
 _HOMES = {
-    "evaluate": "evaluation",
-    "resume": "training",
-    "train": "training",
-    "Translator": "translator",
-    "load": "loading",
+    "evaluate": "api.evaluation",
+    "export": "api.export",
+    "load": "api.loading",
+    "resume": "api.training",
+    "train": "api.training",
+    "Prediction": "tasks.head",
+    "Predictor": "api.predictor",
+    "Translator": "api.translator",
 }
 
 
@@ -25,4 +31,4 @@ def __getattr__(name: str) -> Any:
     """PyTorch takes a second to import, so nothing is imported until it is used."""
     if name not in _HOMES:
         raise AttributeError(f"module 'loomlet' has no attribute {name!r}")
-    return getattr(import_module(f".api.{_HOMES[name]}", __name__), name)
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,56 +1,67 @@
 """`evaluate`."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from loomlet.data.corpus import Corpus
-from loomlet.data.parallel import Columns, choose_columns, read_pairs
-from loomlet.data.token_cache import TokenCache, in_lists
-from loomlet.messages import log
-from loomlet.progress import progress
+from loomlet.data.documents import Unit
+from loomlet.errors import LoomletError
 from loomlet.tasks import Scores
-from loomlet.tasks.translate import mean_loss
-from loomlet.tasks.translation_scores import bleu_metric, corpus_scores, extremes
 
-from .inputs import Data, as_paths, is_frame, write_frame
+from .head_evaluation import evaluate_head
+from .inputs import Column, Columns, Data, applicable, as_files, layout_of
 from .loading import load
-from .translator import WINDOW, Translator
+from .model import Model
+from .predictor import Predictor
+from .translator import Translator
+
+TABLE = "text", "header", "sheet"
+OPTIONS = {  # that apply to each kind of task
+    "translate": ("beam", "bleu_tokenize", "source", "target", "header", "sheet"),
+    "lm": (*TABLE, "documents", "stride", "last_word"),
+    "masked_lm": (*TABLE, "documents"),
+    "next_sentence": (*TABLE, "documents"),
+    "classify": (*TABLE, "label"),
+    "similarity": (*TABLE, "label"),
+    "answer": (*TABLE, "label", "abstain"),
+    "tag": ("text", "label"),
+}
 
 
 def evaluate(
-    model: Translator | str | Path,
+    model: Model | str | Path,
     data: Data,
     *,
-    beam: int | None = None,
+    task: str | None = None,
     examples: int = 0,
-    bleu_tokenize: str | None = None,
-    source: str | int | None = None,
-    target: str | int | None = None,
+    text: Columns = None,
+    label: Column | None = None,
+    source: Column | None = None,
+    target: Column | None = None,
     header: bool | None = None,
-    sheet: str | None = None,
+    sheet: Column | None = None,
+    beam: int | None = None,
+    bleu_tokenize: str | None = None,
+    documents: Unit | None = None,
+    stride: int | None = None,
+    last_word: bool = False,
+    abstain: float | None = None,
 ) -> Scores:
     """Score a model against references. With `examples`, that many `best` and `worst` cases come too."""
-    model, bleu = model if isinstance(model, Translator) else load(model), bleu_metric(bleu_tokenize)
-    bundle, config = model.bundle, model.bundle.config
-    with TemporaryDirectory() as folder:
-        paths = [write_frame(data, Path(folder, "frame.jsonl"))] if is_frame(data) else as_paths(data)
-        names = [None if name is None else str(name) for name in (source, target)]
-        asked = Columns(source=names[0], target=names[1], header=header, sheet=sheet)
-        remembered = Columns(source=config.source, target=config.target, header=config.header)
-        rows = list(read_pairs(paths, choose_columns(paths, asked, remembered)))
-    corpus = Corpus.survey(lambda: rows, "The DataFrame" if is_frame(data) else " with ".join(map(str, paths)))
-    if corpus.empty:
-        log.warning("Skipped pairs: %s with an empty side.", f"{corpus.empty:,}")
+    model = model if isinstance(model, Model) else load(model)
+    head = model.head(task) if isinstance(model, Predictor) else None
+    kind = head.config.kind if head else "translate"
+    if not head and task not in (None, kind):
+        raise LoomletError(f"The model has no task {task!r}: it is a translator. Leave --task out.")
+    given = applicable(
+        kind, OPTIONS[kind], text=text, label=label, source=source, target=target, header=header, sheet=sheet,
+        beam=beam, bleu_tokenize=bleu_tokenize, documents=documents, stride=stride, last_word=last_word or None,
+        abstain=abstain,
+    )  # fmt: skip
+    with as_files(data) as paths:
+        if isinstance(model, Translator):
+            from .translation_evaluation import evaluate_translator  # sacreBLEU is slow to import
 
-    pairs, outputs = list(corpus), list[str]()
-    with progress("Translating") as show:
-        for window in in_lists(pairs, WINDOW):
-            outputs += model.translate([source for source, _ in window], beam=beam)
-            show(len(outputs) / len(pairs), f"{len(outputs):,} lines")
-    tokenised = TokenCache(pairs, bundle.source, bundle.target, config.model.max_positions - 1)
-    if tokenised.too_long:
-        log.warning("The loss leaves out %s pairs that are too long for the model.", f"{tokenised.too_long:,}")
-    with model.engine.running():
-        loss = mean_loss(bundle.network, tokenised) if tokenised.count else None
-    scores = corpus_scores(pairs, outputs, bleu) | {"loss": loss}
-    return scores | extremes(pairs, outputs, examples) if examples > 0 else scores
+            return evaluate_translator(model, paths, examples, **given)
+        assert head and isinstance(model, Predictor)
+        options = {name: value for name, value in given.items() if name not in (*TABLE, "label")}
+        with model.engine.running():
+            return evaluate_head(head, paths, layout_of(text, label, header, sheet), max(examples, 0), **options)

@@ -2,7 +2,7 @@
 
 from typer import Typer
 
-from . import evaluating, models, running, training
+from . import evaluating, generating, models, running, training
 
 app = Typer(
     help="Train and run your own Transformer on the machine you have.",
@@ -17,5 +17,8 @@ app.command()(training.train)
 app.command()(training.resume)
 app.command()(evaluating.evaluate)
 app.command()(running.translate)
+app.command()(generating.generate)
+app.command()(running.predict)
+app.command()(running.embed)
 app.command()(models.export)
 app.command()(models.info)

@@ -17,3 +17,11 @@ Source = Annotated[str | None, Option(metavar="COLUMN", help="A table's source c
 Target = Annotated[str | None, Option(metavar="COLUMN", help="A table's target column.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a table's first row names its columns.")]
 Sheet = Annotated[str | None, Option(help="Which sheet of a workbook.")]
+Task = Annotated[str | None, Option(metavar="NAME", help="Which of the model's heads. By default, its first.")]
+Text = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="The text's column, by name or number; twice for a pair.")
+]
+Label = Annotated[str | None, Option(metavar="COLUMN", help="The column of labels, scores or answers.")]
+Abstain = Annotated[
+    float | None, Option(metavar="MARGIN", help="Give no answer where that beats the best one by this much; try 0.")
+]

@@ -1,26 +1,107 @@
 """The commands that stream a file through a model."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
-from .options import Beam, Device, Json, Model, Precision, Threads
+from loomlet.errors import LoomletError
+from loomlet.messages import log
+
+from . import show
+from .options import Abstain, Beam, Device, Header, Json, Model, Precision, Sheet, Task, Text, Threads
+
+if TYPE_CHECKING:
+    from loomlet.api.predictor import Predictor
+
+File = Annotated[Path | None, Argument(help="A table, or a text on each line. By default, standard input.")]
+Out = Annotated[Path | None, Option(help="Write here: text, .csv, .tsv, .jsonl, .xlsx or .parquet.")]
 
 
 def translate(
     model: Model,
     file: Annotated[Path | None, Argument(help="Text, a sentence a line. By default, standard input.")] = None,
-    out: Annotated[Path | None, Option(help="Write here: text, or .jsonl, .csv or .tsv.")] = None,
-    beam: Beam = None, json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
+    out: Out = None, beam: Beam = None,
+    json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
 ) -> None:  # fmt: skip
     """Translate text, one line out for each line in."""
+    from .outputs import check_out
+    from .results import write_translations
+    from .streams import Source
+
+    check_out(out, file, json)
+    source = Source.of_lines(file, "source")
     from loomlet.api.loading import load
-    from loomlet.api.translator import WINDOW
 
-    from .streams import arriving_lines, translation_writer
+    translations = load(model, device=device, precision=precision, threads=threads).translations
+    write_translations(source, lambda inputs: translations([line for (line,) in inputs], beam=beam), out, json)
 
-    with translation_writer(out, file, json) as write:
-        loaded = load(model, device=device, precision=precision, threads=threads)
-        for lines in arriving_lines(file, WINDOW, quiet=out is None):
-            write(lines, loaded.translations(lines, beam=beam))
+
+def predict(
+    model: Model, file: File = None, out: Out = None, task: Task = None,
+    top: Annotated[int | None, Option(min=1, help="Also give this many likeliest labels or words.")] = None,
+    abstain: Abstain = None, text: Text = None, header: Header = None, sheet: Sheet = None,
+    json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
+) -> None:  # fmt: skip
+    """Classify, score, tag, answer or fill in [MASK]."""
+    from .outputs import check_out
+
+    check_out(out, file, json)
+    from loomlet.api.inputs import layout_of
+    from loomlet.tasks.kinds import needs_of
+
+    from .results import write_predictions
+    from .streams import Source
+
+    loaded = _predictor(model, "predict", device, precision, threads)
+    head = loaded.predicting_head(task)
+
+    def run(inputs: list[tuple[str, ...]]) -> Sequence[object]:
+        return loaded.predict(inputs, task=task, top=top, abstain=abstain)
+
+    run([])  # checks the options before any input is waited for
+    source = Source.of(file, layout_of(text, None, header, sheet), needs_of(head))
+    columns = {"prediction": float if head.config.kind == "similarity" else str, "confidence": float}
+    write_predictions(source, run, columns | ({"alternatives": str} if top else {}), out, json)
+
+
+def embed(
+    model: Model,
+    out: Annotated[Path, Option(help="A .npy file, for a float32 row for each text.")],
+    file: File = None,
+    pooling: Annotated[str | None, Option(metavar="first|mean|max|last", help="By default, the model's own.")] = None,
+    normalise: Annotated[bool | None, Option(help="To length 1. By default, as the model does.")] = None,
+    text: Text = None, header: Header = None, sheet: Sheet = None,
+    json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
+) -> None:  # fmt: skip
+    """Turn each text into a vector."""
+    from loomlet.api.inputs import layout_of
+    from loomlet.data.columns import Needs
+
+    from .outputs import array_writer, check_out
+    from .streams import Source
+
+    check_out(out, file)
+    if out.suffix.lower() != ".npy":
+        raise LoomletError(f"Vectors are saved in NumPy's format. Give --out a name that ends in .npy, not {out.name}.")
+    source, rows = Source.of(file, layout_of(text, None, header, sheet), Needs()), 0
+    run = partial(_predictor(model, "embed", device, precision, threads).embed, pooling=pooling, normalise=normalise)
+    width = run([]).shape[1]
+    with array_writer(out, width) as write:
+        for window in source.windows("Embedding", to_screen=False):
+            write(run(map(source.chosen.texts, window)))
+            rows += len(window)
+    if json:
+        show.result({"rows": rows, "width": width}, show.scores, json)
+    else:
+        log.info("Wrote %s vectors of width %s to %s.", f"{rows:,}", width, out)
+
+
+def _predictor(model: str, verb: str, device: str | None, precision: str | None, threads: int | None) -> "Predictor":
+    from loomlet.api.loading import load
+
+    loaded = load(model, device=device, precision=precision, threads=threads)
+    getattr(loaded, verb)  # any other kind of model says here what it can do instead
+    return cast("Predictor", loaded)

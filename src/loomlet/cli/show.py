@@ -7,6 +7,8 @@ from typing import Any
 from loomlet.messages import duration, inert
 
 Result = dict[str, Any]
+NAMES = {"bleu": "BLEU", "chrf": "chrF"}
+CLASS = "precision", "recall", "f1", "examples"
 
 
 def result(fields: Result, describe: Callable[[Result], Iterator[str]], as_json: bool) -> None:
@@ -14,15 +16,36 @@ def result(fields: Result, describe: Callable[[Result], Iterator[str]], as_json:
 
 
 def scores(fields: Result) -> Iterator[str]:
+    """Any task's: its cases, the scores of each class, and then the figures on one line."""
     for title in "samples", "best", "worst":
         if title in fields:
             yield f"{title.capitalize()}:"
         for case in fields.get(title, []):
-            yield from (f"  {key:<10} {case[key]}" for key in ("input", "reference", "output"))
+            yield from (f"  {key:<10} {_value(value)}" for key, value in case.items() if value is not None)
             yield ""
-    loss = "" if fields["loss"] is None else f"  loss {fields['loss']:.3f}"
-    yield f"BLEU {fields['bleu']:.2f}  chrF {fields['chrf']:.2f}{loss}  on {fields['examples']:,} pairs"
-    yield fields["signature"]
+    if classes := fields.get("per_class"):
+        width = max(map(len, classes))
+        yield " " * width + "".join(f"{key:>11}" for key in CLASS)
+        for name, row in classes.items():
+            yield f"{name:<{width}}" + "".join(f"{_figure(key, row[key]):>11}" for key in CLASS)
+        yield ""
+    figures = {key: value for key, value in fields.items() if isinstance(value, int | float) and key != "examples"}
+    line = "  ".join(f"{NAMES.get(key, key)} {_figure(key, value)}" for key, value in figures.items())
+    yield f"{line}  on {fields['examples']:,} {'pairs' if 'bleu' in fields else 'examples'}".lstrip()
+    if "signature" in fields:
+        yield fields["signature"]
+
+
+def _figure(key: str, value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:.{3 if key in ('loss', 'bits_per_byte') else 2}f}"
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, list):
+        return " | ".join(map(_value, value))
+    if isinstance(value, dict):  # a span
+        return value["text"] + (f" ({value['label']})" if "label" in value else "")
+    return f"{value:.3f}" if isinstance(value, float) else str(value).replace("\n", "\\n")
 
 
 def summary(fields: Result) -> Iterator[str]:

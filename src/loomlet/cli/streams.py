@@ -1,102 +1,113 @@
-"""Lines in and translations out, in bounded memory."""
+"""A file or a pipe as windows of rows, in bounded memory."""
 
-import csv
-import gzip
-import json
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from queue import Empty, Queue
-from typing import TextIO
 
-from loomlet.data.text import read_lines, stream_lines
-from loomlet.errors import LoomletError
-from loomlet.files import replacing
+from loomlet.api.inputs import in_windows, is_full
+from loomlet.data.columns import Chosen, Layout, Needs, open_columns
+from loomlet.data.table_formats import Row
+from loomlet.data.tables import TABLES, WORKBOOKS, line_table
+from loomlet.data.text import read_lines, stream_lines, suffix_of
+from loomlet.data.token_cache import in_lists
 from loomlet.progress import progress
-from loomlet.tasks.translating import Translation
 
-Write = Callable[[list[str], list[Translation]], None]
+STANDARD_INPUT = Path("standard input")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Rows on their way through a model."""
+
+    chosen: Chosen
+    total: int | None  # None for a pipe
+    is_table: bool
+
+    @classmethod
+    def of_lines(cls, file: Path | None, name: str) -> "Source":
+        def opened() -> Chosen:
+            return Chosen(line_table(file or STANDARD_INPUT, _lines(file), name), [0])
+
+        return cls(opened(), _count(file, opened), is_table=False)
+
+    @classmethod
+    def of(cls, file: Path | None, layout: Layout, needs: Needs) -> "Source":
+        """A table, if its suffix, an option or the task says so, and else plain lines."""
+        if layout == Layout() and needs.texts[0] == 1 and not (file and suffix_of(file) in TABLES):
+            return cls.of_lines(file, "text")
+        whole = file and (file.is_file() or suffix_of(file) in (*WORKBOOKS, ".parquet"))
+
+        def opened() -> Chosen:
+            return open_columns(file or STANDARD_INPUT, layout, needs, None if whole else _lines(file))
+
+        chosen = opened()
+        chosen.announce()
+        return cls(chosen, _count(file, opened), is_table=True)
+
+    def windows(self, title: str, *, to_screen: bool) -> Iterator[list[Row]]:
+        """In order, with a progress bar unless the results themselves go to the terminal."""
+        rows, done = self.chosen.table.written, 0
+        with nullcontext() if to_screen and sys.stdout.isatty() else progress(title) as show:
+            for window in _as_they_arrive(rows) if self.total is None else in_windows(rows, lambda row: row.cells):
+                yield window
+                done += len(window)
+                if show:
+                    show(done / self.total if self.total else None, f"{done:,} {'rows' if self.is_table else 'lines'}")
 
 
 def arriving_lines(file: Path | None, most: int, quiet: bool) -> Iterator[list[str]]:
-    """Lists of up to `most` lines. A list ends early when input pauses, so that a typed line gets its answer."""
+    """Prompts in lists of up to `most`. `quiet` says that the results go to standard output."""
+    for window in Source.of_lines(file, "prompt").windows("Generating", to_screen=quiet):
+        yield from in_lists((row.cells[0] for row in window), most)
+
+
+def _lines(file: Path | None) -> Iterator[str]:
     # A reader of our own: the interpreter cannot exit while a thread waits inside `sys.stdin`.
-    lines = read_lines(file) if file else stream_lines(os.fdopen(os.dup(0), "rb"), "standard input")
-    queue: Queue[str | Exception | None] = Queue(2 * most)
-    patience = None if file and file.is_file() else 0.01
+    return read_lines(file) if file else stream_lines(os.fdopen(os.dup(0), "rb"), str(STANDARD_INPUT))
+
+
+def _count(file: Path | None, opened: Callable[[], Chosen]) -> int | None:
+    """A pass over a file costs little beside a model's, and finds a broken row before any slow work."""
+    return sum(1 for _ in opened().table.written) if file and (file.is_file() or not file.exists()) else None
+
+
+def _as_they_arrive(rows: Iterator[Row]) -> Iterator[list[Row]]:
+    """Whatever has come in since the last window, so that a typed line gets its answer and a flood gets batches."""
+    changed, waiting, characters = threading.Condition(), list[Row](), 0
+    ending: list[Exception | None] = []
+
+    def has_room() -> bool:
+        return not is_full(len(waiting), characters)
 
     def read() -> None:
+        nonlocal characters
+        failure = None
         try:
-            for line in lines:
-                queue.put(line)
-            queue.put(None)
+            for row in rows:
+                with changed:
+                    changed.wait_for(has_room)
+                    waiting.append(row)
+                    characters += sum(map(len, row.cells))
+                    changed.notify()
         except Exception as error:
-            queue.put(error)
+            failure = error
+        with changed:
+            ending.append(failure)
+            changed.notify()
+
+    def take() -> list[Row]:
+        nonlocal waiting, characters
+        with changed:
+            changed.wait_for(lambda: waiting or ending)
+            window, waiting, characters = waiting, [], 0
+            changed.notify()
+        return window
 
     threading.Thread(target=read, daemon=True).start()
-    with ExitStack() as stack:
-        show = None if quiet and sys.stdout.isatty() else stack.enter_context(progress("Translating"))
-        ready, count, ended = list[str](), 0, False
-        while not ended:
-            try:
-                item = queue.get(timeout=patience if ready else None)
-                if isinstance(item, Exception):
-                    raise item
-                ended = item is None
-                ready += [] if item is None else [item]
-                if not ended and len(ready) < most:
-                    continue
-            except Empty:
-                pass
-            yield ready
-            ready, count = [], count + len(ready)
-            if show:
-                show(None, f"{count:,} lines")
-
-
-@contextmanager
-def translation_writer(out: Path | None, source: Path | None, as_json: bool) -> Iterator[Write]:
-    """Write to standard output, or to a file that appears only once it is whole."""
-    if out is None:
-        yield _writer(sys.stdout, ".jsonl" if as_json else "")
-        return
-    if out.is_file() and os.path.samestat(out.stat(), source.stat() if source else os.fstat(0)):
-        raise LoomletError(f"{out} is the input. Give --out another name.")
-    if out.is_dir() or not out.parent.is_dir():
-        raise LoomletError(f"Cannot write to {out}: give --out a file's name, in a folder that exists.")
-    suffix = Path(out.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".xlsx", ".parquet"):
-        raise LoomletError(f"Translations cannot be written as {suffix}. Use .csv, .tsv, .jsonl or .txt.")
-    opener = gzip.open if out.suffix.lower() == ".gz" else open
-    encoding = "utf-8-sig" if suffix == ".csv" and not as_json else "utf-8"  # Excel needs the mark
-    with ExitStack() as stack:
-        # A device or a pipe is written to, and never replaced.
-        path = out if out.exists() and not out.is_file() else stack.enter_context(replacing(out.resolve()))
-        file = stack.enter_context(opener(path, "wt", encoding=encoding, newline=""))
-        yield _writer(file, ".jsonl" if as_json else suffix)
-
-
-def _writer(file: TextIO, suffix: str) -> Write:
-    table = csv.writer(file, "excel-tab" if suffix == ".tsv" else "excel") if suffix in (".csv", ".tsv") else None
-    if table:
-        table.writerow(["source", "translation"])
-
-    def write(lines: list[str], translations: list[Translation]) -> None:
-        for line, translation in zip(lines, translations, strict=True):
-            if table:
-                table.writerow([_no_formula(line), _no_formula(translation.text)])
-            elif suffix in (".jsonl", ".json"):
-                file.write(json.dumps(asdict(translation), ensure_ascii=False) + "\n")
-            else:
-                file.write(translation.text + "\n")
-        file.flush()
-
-    return write
-
-
-def _no_formula(cell: str) -> str:
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    yield from iter(take, [])
+    if ending[0]:
+        raise ending[0]

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -22,6 +23,7 @@ class Row(NamedTuple):
     cells: list[str]
     values: list[Any] | None = None  # the cells with their types, where the format has any
     record: dict[str, Any] | None = None  # the object that was flattened into the cells
+    separator: str | None = None  # of delimited text
 
 
 def fold(name: str) -> str:
@@ -48,13 +50,14 @@ def delimited_rows(path: Path, lines: Iterable[str], preview: Callable[[], Itera
     # A tie goes to the first, which is the least likely to be part of the text.
     separator = max("\t" if suffix == ".tsv" else "\t;,", key=regularity)
     if separator == "\t" and not _is_quoted(preview()):
-        yield from (Row(number, line.split("\t")) for number, line in enumerate(lines, 1))
+        yield from (Row(number, line.split("\t"), None, None, "\t") for number, line in enumerate(lines, 1))
         return
-    quote = max("\"'", key=partial(regularity, separator))
+    enclosed = any(re.search(f"(^|{separator})'.*'($|{separator})", line) for line in head)
+    quote = max("\"'", key=partial(regularity, separator)) if enclosed and separator != "\t" else '"'
     reader, line = _parse((line.replace("\r", " ") for line in lines), separator, quote, strict=True), 1
     try:
         for cells in reader:
-            yield Row(line, cells)
+            yield Row(line, cells, None, None, separator)
             line = reader.line_num + 1
     except csv.Error as error:
         raise LoomletError(

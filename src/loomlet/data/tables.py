@@ -26,6 +26,7 @@ class Table:
     names: list[str] | None  # None without a header
     sample: list[list[str]]  # the first rows
     written: Iterator[Row]  # every row below the header as the file has it, the sample included; can be read once
+    separator: str | None = None  # of delimited text
 
     @property
     def filled(self) -> Iterator[Row]:
@@ -142,7 +143,7 @@ def _settle(path: Path, rows: Iterator[Row], header: bool | HeaderTest, size: in
     if not head or not width:
         raise LoomletError(f"{path} holds no rows of data. Check that it is the right file.")
     sample = list(Table(path, names, [], iter(head)).rows) or [[""] * width]
-    return Table(path, names, sample, chain(head, fit(rows)))
+    return Table(path, names, sample, chain(head, fit(rows)), head[0].separator)
 
 
 def _header_index(rows: list[list[str]], header: bool | HeaderTest) -> int | None:

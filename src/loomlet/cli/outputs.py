@@ -1,0 +1,86 @@
+"""Where results go: standard output, or a file that appears only once it is whole."""
+
+import gzip
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from loomlet.data.text import suffix_of
+from loomlet.errors import LoomletError
+from loomlet.files import replacing
+from loomlet.messages import inert
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+BINARY = ".xlsx", ".parquet"
+
+
+def check_out(out: Path | None, source: Path | None, as_json: bool = False) -> None:
+    """Refuse a bad pair of files before the model is loaded."""
+    if source and (source.is_dir() or not source.exists()):
+        raise LoomletError(f"{source} {'is a folder' if source.is_dir() else 'does not exist'}. Give a file's path.")
+    if out is None:
+        return
+    if out.is_file() and os.path.samestat(out.stat(), source.stat() if source else os.fstat(0)):
+        raise LoomletError(f"{out} is the input. Give --out another name.")
+    if out.is_dir() or not out.parent.is_dir():
+        raise LoomletError(f"Cannot write to {out}: give --out a file's name, in a folder that exists.")
+    if suffix_of(out) in (".xls", ".xlsm", ".ods") or (suffix_of(out) in BINARY and out.suffix.lower() == ".gz"):
+        raise LoomletError(f"Cannot write {out.name} in that format. Use .csv, .tsv, .jsonl, .xlsx or .parquet.")
+    if as_json and suffix_of(out) in BINARY:
+        raise LoomletError(f"--json writes text, so it cannot go to {out.name}. Leave it out, or use .jsonl.")
+
+
+@contextmanager
+def draft_of(out: Path) -> Iterator[Path]:
+    if out.exists() and not out.is_file():  # a device or a pipe is written to, and never replaced
+        yield out
+    else:
+        with replacing(out.resolve()) as draft:
+            yield draft
+
+
+@contextmanager
+def text_writer(out: Path | None, encoding: str = "utf-8") -> Iterator[Callable[[str], None]]:
+    with ExitStack() as stack:
+        file: Any = sys.stdout
+        if out:
+            opener = gzip.open if out.suffix.lower() == ".gz" else open
+            file = stack.enter_context(opener(stack.enter_context(draft_of(out)), "wt", encoding=encoding, newline=""))
+        on_screen = file.isatty()
+
+        def write(text: str) -> None:
+            file.write(inert(text) if on_screen else text)
+            file.flush()
+
+        yield write
+
+
+def json_lines(objects: Iterable[Any]) -> str:
+    text = "".join(json.dumps(each, ensure_ascii=False, default=str) + "\n" for each in objects)
+    for separator in "\x85\u2028\u2029":  # some readers end a line at these
+        text = text.replace(separator, f"\\u{ord(separator):04x}")
+    return text
+
+
+@contextmanager
+def array_writer(out: Path, width: int) -> Iterator[Callable[["NDArray[Any]"], object]]:
+    """A float32 .npy file that grows by rows. NumPy pads its header so that the count can be put in afterwards."""
+    from numpy.lib.format import write_array_header_1_0
+
+    with draft_of(out) as draft, draft.open("wb") as file:
+
+        def write_header(rows: int) -> None:
+            write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (rows, width)})
+
+        write_header(0)
+        start = file.tell()
+        yield lambda vectors: file.write(vectors.astype("<f4").tobytes())
+        rows = (file.tell() - start) // (4 * width)
+        file.seek(0)
+        write_header(rows)

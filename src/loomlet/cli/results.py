@@ -1,0 +1,61 @@
+"""Running a source's rows through a model, and writing the results in the form that was asked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from loomlet.data.table_formats import Row, cell_text
+from loomlet.data.tables import JSON_LINES
+from loomlet.data.text import suffix_of
+
+from .outputs import json_lines, text_writer
+from .streams import Source
+from .table_writers import FORMATS, Added, table_writer
+
+Run = Callable[[list[tuple[str, ...]]], Sequence[Any]]  # from each row's texts to its result
+
+
+def write_translations(source: Source, run: Run, out: Path | None, as_json: bool) -> None:
+    windows = _results(source, run, "Translating", out)
+    if as_json or (out and suffix_of(out) in JSON_LINES):
+        _write_objects(windows, asdict, out)
+    else:
+        _write_rows(source, windows, {"translation": str}, lambda result: [result.text], out)
+
+
+def write_predictions(source: Source, run: Run, columns: Added, out: Path | None, as_json: bool) -> None:
+    windows = _results(source, run, "Predicting", out)
+    if as_json:
+        _write_objects(windows, lambda result: {name: getattr(result, name) for name in columns}, out)
+    else:
+        _write_rows(source, windows, columns, lambda result: [getattr(result, name) for name in columns], out)
+
+
+Windows = Iterator[tuple[list[Row], Sequence[Any]]]
+
+
+def _results(source: Source, run: Run, title: str, out: Path | None) -> Windows:
+    for rows in source.windows(title, to_screen=out is None):
+        yield rows, run(list(map(source.chosen.texts, rows)))
+
+
+def _write_objects(windows: Windows, fields: Callable[[Any], dict[str, Any]], out: Path | None) -> None:
+    with text_writer(out) as write:
+        for _, results in windows:
+            write(json_lines(map(fields, results)))
+
+
+def _write_rows(
+    source: Source, windows: Windows, columns: Added, values: Callable[[Any], list[Any]], out: Path | None
+) -> None:
+    """As a table if either file is one, and else as a line for each line."""
+    if source.is_table or (out and suffix_of(out) in FORMATS):
+        with table_writer(out, source.chosen.table, columns) as write_table:
+            for rows, results in windows:
+                write_table(rows, list(map(values, results)))
+        return
+    with text_writer(out) as write:
+        for _, results in windows:
+            lines = ("\t".join(map(cell_text, values(result))) for result in results)
+            write("".join(" ".join(line.splitlines()) + "\n" for line in lines))

@@ -1,0 +1,76 @@
+"""A label for a text or a pair: classification, and whether one sentence follows another."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from loomlet.data.labelled import Example, listed
+from loomlet.runtime.reading import Reading
+
+from .head import BLANK, DIGITS, Floats, Head, Prediction, Texts, likeliest, softmax
+from .labels import Labels
+from .scoring import Case, Scored, label_scores
+from .windows import Tokens
+
+
+def classify(head: Head, inputs: Sequence[Texts], *, top: int = 0) -> list[Prediction]:
+    labels, logits = head.config.labels, sequence_logits(head, tokenise(head, inputs))
+    if head.config.multi_label:
+        probabilities = np.exp(-np.logaddexp(0, -logits))
+        answers: list = [[labels[index] for index in np.flatnonzero(row > 0)] for row in logits]
+        confidences = np.maximum(probabilities, 1 - probabilities).min(axis=1)
+    else:
+        probabilities = softmax(logits)
+        answers, confidences = [labels[index] for index in logits.argmax(axis=1).tolist()], probabilities.max(axis=1)
+    return [
+        BLANK if sure != sure else Prediction(answer, sure, likeliest(row, top, labels.__getitem__) if top else None)
+        for answer, sure, row in zip(answers, confidences.round(DIGITS).tolist(), probabilities, strict=True)
+    ]
+
+
+def tokenise(head: Head, inputs: Sequence[Texts]) -> list[list[Tokens]]:
+    """The tokens of each input's texts; none at all for an input that is blank."""
+    tokens = iter(head.bundle.vocabulary.encode([text for texts in inputs for text in texts]))
+    grouped = [[next(tokens) for _ in texts] for texts in inputs]
+    return [ids if any(ids) and any(map(str.strip, texts)) else [] for texts, ids in zip(inputs, grouped, strict=True)]
+
+
+def sequence_logits(head: Head, inputs: Sequence[list[Tokens]]) -> Floats:
+    """[inputs, outputs]: the mean over windows, or for several labels the maximum. NaN for a blank input."""
+    causal = head.bundle.config.causal
+    windows = [
+        [Reading(ids, segments, (len(ids) - 1 if causal else 0,)) for ids, segments, _ in head.frame.windows(*texts)]
+        if texts
+        else []
+        for texts in inputs
+    ]
+    logits = np.full((len(inputs), head.config.outputs), np.nan)
+    for index, outputs in enumerate(head.read(windows)):
+        if len(outputs) == 1:
+            logits[index] = outputs[0]
+        elif outputs:
+            logits[index] = (np.max if head.config.multi_label else np.mean)(outputs, axis=0)
+    return logits
+
+
+def label_set(cell: str) -> list[str]:
+    """Several labels in one cell: a JSON list, or split by commas, semicolons or bars."""
+    items = listed(cell)
+    return [label.strip() for label in (re.split("[,;|]", cell) if items is None else items) if label.strip()]
+
+
+def references(head: Head, examples: Sequence[Example]) -> list[list[str]]:
+    """Each example's labels, under the model's names."""
+    written = [label_set(each.label) if head.config.multi_label else [each.label] for each in examples]
+    return Labels(head.config.labels).match(written, examples[0].path)
+
+
+def score(head: Head, examples: Sequence[Example], gold: list[list[str]], results: Sequence[Prediction]) -> Scored:
+    several = head.config.multi_label
+    found = [result.prediction if several else [result.prediction] for result in results]
+    cases = [
+        Case(example.texts, right if several else right[0], result, float(set(right) == set(labels)))
+        for example, right, labels, result in zip(examples, gold, found, results, strict=True)
+    ]
+    return label_scores(gold, found, several), cases

@@ -1,0 +1,43 @@
+"""One vector for each text."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from loomlet.config.heads import EmbeddingConfig
+from loomlet.runtime.reading import Reading
+from loomlet.store.bundles import StackBundle
+
+from .head import Floats, read_windows
+from .windows import Frame
+
+
+def embed(bundle: StackBundle, frame: Frame, texts: Sequence[str], config: EmbeddingConfig) -> NDArray[np.float32]:
+    """[texts, width]. A long text's windows are averaged, or with `max` pooling give their maximum."""
+    frame = replace(frame, length=min(frame.length, config.window or frame.length))
+    pool = np.maximum if config.pooling == "max" else np.add
+
+    def narrowed(ids: Sequence[int]) -> Reading:
+        return Reading(ids, None, {"first": (0,), "last": (len(ids) - 1,)}.get(config.pooling))
+
+    def keep(_: int, states: Tensor) -> tuple[Floats, int]:
+        rows = states.numpy()
+        return pool.reduce(rows), len(rows)
+
+    tokens = bundle.vocabulary.encode(texts)
+    windows = [[narrowed(reading.ids) for reading in frame.windows(ids) if reading.ids] for ids in tokens]
+    vectors = np.zeros((len(texts), bundle.config.model.width), np.float32)
+    counts = np.ones((len(texts), 1), np.float32)
+    for index, pooled in enumerate(read_windows(bundle, windows, None, keep)):
+        if len(pooled) == 1:
+            vectors[index], counts[index] = pooled[0]
+        elif pooled:
+            vectors[index], counts[index] = pool.reduce([vector for vector, _ in pooled]), sum(n for _, n in pooled)
+    if config.pooling != "max":
+        vectors /= counts
+    if config.normalise:
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    return vectors

@@ -1,0 +1,51 @@
+"""Matching the labels in a user's file to a model's."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from loomlet.data.columns import as_number
+from loomlet.data.table_formats import fold
+from loomlet.errors import LoomletError
+from loomlet.messages import log
+
+
+class Labels:
+    """A label may be written as its name, in any case, or as its number from 0."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names, self.folded = names, {fold(name): name for name in names}
+        by_value = {number: name for name in names if (number := as_number(name)) is not None}
+        self.numbered = by_value or {float(index): name for index, name in enumerate(names)}
+
+    def find(self, written: str) -> str | None:
+        if written in self.names:
+            return written
+        number = as_number(written)
+        return self.folded.get(fold(written)) if number is None else self.numbered.get(number)
+
+    def match(self, written: Sequence[Sequence[str]], path: Path) -> list[list[str]]:
+        """Under the model's names. A label that it lacks stays as written, and the user is told."""
+        counts = Counter(label for labels in written for label in labels)
+        found = {label: self.find(label) for label in sorted(counts)}
+        report_unknown({label: count for label, count in counts.items() if not found[label]}, counts, self.names, path)
+        if read := [f"{label} as {name}" for label, name in found.items() if name and fold(name) != fold(label)]:
+            log.info("Reading the label %s.", _some(read))
+        return [[found[label] or label for label in labels] for labels in written]
+
+
+def report_unknown(unknown: dict[str, int], counts: Counter[str], names: Sequence[str], path: Path) -> None:
+    """Warn of labels that a model cannot give, or stop if the file has no other."""
+    if not unknown:
+        return
+    these = _some([f"{label[:40]!r} ({count:,})" for label, count in Counter(unknown).most_common()])
+    if len(unknown) == len(counts):
+        raise LoomletError(
+            f"The model knows none of the labels in {path}: {these}. Its own are {_some(names)}. "
+            "Rename them, or pick another column with --label."
+        )
+    log.warning("The model does not know these labels, which count as errors: %s. Its own are %s.", these, _some(names))
+
+
+def _some(items: Sequence[str]) -> str:
+    return ", ".join(items[:10]) + (f" and {len(items) - 10:,} more" if len(items) > 10 else "")

@@ -1,0 +1,133 @@
+"""A tag for each word, read at its first piece, and the entities that the tags spell."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tokenizers import Regex, pre_tokenizers
+
+from loomlet.data.conll import Sentence
+
+from .head import DIGITS, Head, Prediction, Texts, softmax
+from .labels import Labels, report_unknown
+from .scoring import Case, Scored, overlap_scores
+
+Span = tuple[int, int]  # of characters, without the end
+Entity = tuple[int, int, str]  # its first word, its last word, and its type
+Tagged = tuple[list[str], float]  # a tag for each word, and the probability of the least certain
+
+# BERT's words, for every family: a punctuation mark or an ideograph stands alone.
+WORDS = pre_tokenizers.Split(Regex(r"[^\s\p{P}\p{Han}$+<=>^`|~]+|\S"), "removed", invert=True)
+
+
+def tag(head: Head, inputs: Sequence[Texts]) -> list[Prediction]:
+    texts = [text for (text,) in inputs]
+    words = [[span for _, span in WORDS.pre_tokenize_str(text)] for text in texts]
+    return [
+        Prediction(_spans(text, spans, entities(tags)), confidence)
+        for text, spans, (tags, confidence) in zip(texts, words, tag_words(head, texts, words), strict=True)
+    ]
+
+
+def tag_sentences(head: Head, sentences: Sequence[Sentence]) -> list[Tagged]:
+    """For text that is already split into words."""
+    return tag_words(head, [" ".join(each.words) for each in sentences], [_joined(each.words) for each in sentences])
+
+
+def tag_words(head: Head, texts: Sequence[str], words: Sequence[list[Span]]) -> list[Tagged]:
+    encodings = head.bundle.vocabulary.tokenizer.encode_batch(texts, add_special_tokens=False)
+    firsts = [first_pieces(encoding.offsets, spans) for encoding, spans in zip(encodings, words, strict=True)]
+    places = [sorted({place for place in pieces if place is not None}) for pieces in firsts]
+    windows = [head.frame.around(encoding.ids, wanted) for encoding, wanted in zip(encodings, places, strict=True)]
+    results: list[Tagged] = []
+    for pieces, wanted, outputs in zip(firsts, places, head.read(windows), strict=True):
+        if not outputs:
+            results.append((["O"] * len(pieces), 0.0))
+            continue
+        probabilities = softmax(np.concatenate(outputs))
+        at: dict[int | None, int] = dict(zip(wanted, probabilities.argmax(axis=1).tolist(), strict=True))
+        tags = [head.config.labels[at[place]] if place in at else "O" for place in pieces]
+        results.append((tags, round(float(probabilities.max(axis=1).min()), DIGITS)))
+    return results
+
+
+def first_pieces(offsets: Sequence[Span], words: Sequence[Span]) -> list[int | None]:
+    """The place of each word's first token; None for a word that the tokenizer drops, such as a control code."""
+    ends = [end for _, end in offsets]
+    places = (bisect_right(ends, start) for start, _ in words)
+    return [at if at < len(ends) and offsets[at][0] < end else None for at, (_, end) in zip(places, words, strict=True)]
+
+
+def entities(tags: Sequence[str]) -> list[Entity]:
+    """From IOB1, BIO, BIOES or BILOU, as conlleval reads them. A plain tag, such as NOUN, covers its one word."""
+    found: list[Entity] = []
+    continues = None  # the type that the next word may carry on
+    for index, (role, kind) in enumerate(map(_parsed, tags)):
+        if role in "IEL" and kind == continues:
+            found[-1] = found[-1][0], index, kind
+        elif role != "O":
+            found.append((index, index, kind))
+        continues = kind if role in "BI" else None
+    return found
+
+
+def references(head: Head, sentences: Sequence[Sentence], path: Path) -> list[list[Entity]]:
+    """The entities in the file, under the model's names. The two need not share a scheme."""
+    kinds = list(dict.fromkeys(kind for role, kind in map(_parsed, head.config.labels) if role != "O"))
+    labels, types = Labels(head.config.labels), Labels(kinds)
+    names = {tag: labels.find(tag) or tag for tag in {tag for sentence in sentences for tag in sentence.tags}}
+    gold = [entities([names[tag] for tag in sentence.tags]) for sentence in sentences]
+    gold = [[(first, last, types.find(kind) or kind) for first, last, kind in each] for each in gold]
+    counts = Counter(kind for each in gold for _, _, kind in each)
+    report_unknown({kind: count for kind, count in counts.items() if kind not in kinds}, counts, kinds, path)
+    return gold
+
+
+def score(sentences: Sequence[Sentence], gold: list[list[Entity]], results: Sequence[Tagged]) -> Scored:
+    cases, right_words = [], 0
+    shared, given, wanted = Counter[str](), Counter[str](), Counter[str]()
+    for sentence, right, (tags, confidence) in zip(sentences, gold, results, strict=True):
+        found, text, words = entities(tags), " ".join(sentence.words), _joined(sentence.words)
+        both = set(right) & set(found)
+        for counts, some in (shared, both), (given, found), (wanted, right):
+            counts.update(kind for _, _, kind in some)
+        right_words += len(tags) - len({index for index, *_ in _word_roles(right) ^ _word_roles(found)})
+        merit = 2 * len(both) / (len(right) + len(found)) if right or found else 1.0
+        result = Prediction(_spans(text, words, found), confidence)
+        cases.append(Case((text,), _spans(text, words, right), result, merit))
+    per_class = {
+        kind: overlap_scores(shared[kind], given[kind], wanted[kind]) | {"examples": wanted[kind]}
+        for kind in sorted(wanted + given)
+    }
+    accuracy = 100 * right_words / sum(len(sentence.words) for sentence in sentences)
+    scores = overlap_scores(shared.total(), given.total(), wanted.total())
+    return scores | {"accuracy": accuracy, "per_class": per_class}, cases
+
+
+@lru_cache(1024)
+def _parsed(tag: str) -> tuple[str, str]:
+    """A tag's role in its entity, and the entity's type."""
+    if match := re.fullmatch(r"([BIESLU])-(.+)|[BIO]", tag, re.IGNORECASE):
+        return (match[1] or tag).upper(), match[2] or "entity"
+    return "S", tag
+
+
+def _word_roles(found: list[Entity]) -> set[tuple[int, bool, str]]:
+    """BIO tags in effect, whatever the scheme was."""
+    return {(index, index == first, kind) for first, last, kind in found for index in range(first, last + 1)}
+
+
+def _joined(words: Sequence[str]) -> list[Span]:
+    ends = accumulate(len(word) + 1 for word in words)
+    return [(end - 1 - len(word), end - 1) for word, end in zip(words, ends, strict=True)]
+
+
+def _spans(text: str, words: Sequence[Span], found: list[Entity]) -> list[dict[str, Any]]:
+    bounds = ((words[first][0], words[last][1], kind) for first, last, kind in found)
+    return [{"text": text[start:end], "start": start, "end": end, "label": kind} for start, end, kind in bounds]

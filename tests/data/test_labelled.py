@@ -1,0 +1,100 @@
+"""Finding the header and the columns, and the readers of tagged sentences, questions and documents."""
+
+import gzip
+import json
+
+import pytest
+
+from loomlet.data.columns import Layout, Needs
+from loomlet.data.conll import Sentence, read_sentences
+from loomlet.data.documents import read_documents
+from loomlet.data.labelled import listed, read_examples
+from loomlet.errors import LoomletError
+
+CLASSES = Needs(texts=(1, 2), labelled=True, is_label=lambda cell: cell in ("0", "1"))
+QUESTIONS = Needs(texts=(2,), labelled=True)
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(name, text):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
+        return tmp_path / name
+
+    return write
+
+
+def examples(path, needs=CLASSES, **layout):
+    return [(*each.texts, each.label) for each in read_examples([path], Layout(**layout), needs)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Great phone,1\nToo slow,0\n",
+        "text,label\nGreat phone,1\n\nToo slow,0\n",
+        "Umfrage\n\nNr;Meinung;Stimmung\n7;Great phone;1\n8;Too slow;0\n",
+        "gj04\t1\t\tGreat phone\ngj04\t0\t*\tToo slow\n",
+        "label,title,review\n1,My view,Great phone\n0,A pity,Too slow\n",
+        '{"id": 0, "a": {"text": "Great phone"}, "y": 1}\n{"id": 1, "a": {"text": "Too slow"}, "y": 0}\n',
+    ],
+)
+def test_plain_choices_are_made(file, text):
+    assert examples(file("t.csv", text)) == [("Great phone", "1"), ("Too slow", "0")]
+
+
+def test_pairs_and_open_choices(file):
+    path = file("t.tsv", "index\thypothesis\tpremise\tlabel\n0\tb b\ta a\t1\n")
+    assert examples(path) == [("a a", "b b", "1")]
+    assert examples(path, text=("2",), label="Index") == [("b b", "0")]
+    with pytest.raises(LoomletError, match=r"1 'left', 2 'right'.*--text"):
+        examples(file("t.csv", "left,right,label\na a,b b,1\n"))
+    with pytest.raises(LoomletError, match="no column for the label"):
+        examples(file("t.csv", "text\na a\n"))
+
+
+def test_cells_in_single_quotes(file):
+    assert examples(file("t.csv", "1;'a; b'\n0;c d\n1;'it''s; e; f'\n")) == [
+        ("a; b", "1"),
+        ("c d", "0"),
+        ("it's; e; f", "1"),
+    ]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_squad(file, indent):
+    qas = [{"question": "Who?", "answers": [{"text": "Ada"}]}, {"question": "Why?", "answers": []}]
+    text = json.dumps({"data": [{"paragraphs": [{"context": "Ada did.", "qas": qas}]}]}, indent=indent)
+    found = [(q, c, listed(a)) for q, c, a in examples(file("t.json.gz", text), QUESTIONS)]
+    assert found == [("Who?", "Ada did.", ["Ada"]), ("Why?", "Ada did.", [])]
+    with pytest.raises(LoomletError, match="'context' is missing"):
+        examples(file("t.json", text.replace("context", "passage")), QUESTIONS)
+
+
+def test_conll(file):
+    expected = [Sentence(["#", "Ada"], ["O", "I-PER"]), Sentence(["Hi"], ["O"])]
+    for text in "-DOCSTART- -X- O\n\n# # O\nAda NNP I-PER\n\n\nHi UH O", "# id = 1\n#\tO\r\nAda\tI-PER\n\t\nHi\tO\n":
+        assert list(read_sentences([file("t.txt", text)], Layout())) == expected
+    with pytest.raises(LoomletError, match="line 2 has 1 columns"):
+        list(read_sentences([file("t.txt", "a O\nb\nc O\n")], Layout()))
+
+
+def test_conllu(file):
+    rows = [["1-2", "don't", "_", "_", "_"], ["1", "do", "do", "AUX", "VB"], ["2", "n't", "not", "PART", "RB"]]
+    path = file("t.conllu", "# a note\n" + "".join("\t".join(row + ["_"] * 5) + "\n" for row in rows))
+    assert list(read_sentences([path], Layout())) == [(["do", "n't"], ["AUX", "PART"])]
+    assert list(read_sentences([path], Layout(label="xpos"))) == [(["do", "n't"], ["VB", "RB"])]
+
+
+def test_documents(file, tmp_path):
+    plain = file("all/a.txt.gz", " one \r\ntwo\r\n \r\nthree")
+    records = file("all/b.jsonl", '{"id": "x", "text": " four\\nfive "}\n{"text": ""}\n')
+    file("all/c.txt", "\nsix\n\n")
+    file("all/.hidden", "no")
+    assert list(read_documents([tmp_path / "all"], None)) == [" one \ntwo\n \nthree", " four\nfive ", "\nsix\n\n"]
+    assert list(read_documents([plain], "paragraph")) == [" one \ntwo", "three"]
+    assert list(read_documents([records], "line")) == [" four", "five "]
+    assert list(read_documents([plain, records], None, plain="line")) == [" one ", "two", "three", " four\nfive "]
+    with pytest.raises(LoomletError, match="no text"):
+        list(read_documents([file("empty.txt", "\n")], None))
