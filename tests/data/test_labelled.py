@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from loomlet.data.columns import Layout, Needs
+from loomlet.data.columns import Layout, Needs, open_columns
 from loomlet.data.conll import Sentence, read_sentences
 from loomlet.data.documents import read_documents
 from loomlet.data.labelled import listed, read_examples
@@ -35,6 +35,7 @@ def examples(path, needs=CLASSES, **layout):
         "Great phone,1\nToo slow,0\n",
         "text,label\nGreat phone,1\n\nToo slow,0\n",
         "Umfrage\n\nNr;Meinung;Stimmung\n7;Great phone;1\n8;Too slow;0\n",
+        "Details,,,\nid,year,text,label\n7,2020,Great phone,1\n8,2021,Too slow,0\n",
         "gj04\t1\t\tGreat phone\ngj04\t0\t*\tToo slow\n",
         "label,title,review\n1,My view,Great phone\n0,A pity,Too slow\n",
         '{"id": 0, "a": {"text": "Great phone"}, "y": 1}\n{"id": 1, "a": {"text": "Too slow"}, "y": 0}\n',
@@ -52,6 +53,13 @@ def test_pairs_and_open_choices(file):
         examples(file("t.csv", "left,right,label\na a,b b,1\n"))
     with pytest.raises(LoomletError, match="no column for the label"):
         examples(file("t.csv", "text\na a\n"))
+
+
+def test_a_short_first_row_is_not_taken_for_a_header(file):
+    table = open_columns(
+        file("t.tsv", "how are you\tI am fine\nwho is it\tit is me\n"), Layout(), Needs(texts=(2,))
+    ).table
+    assert (table.names, len(table.sample)) == (None, 2)
 
 
 def test_cells_in_single_quotes(file):

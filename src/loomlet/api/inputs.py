@@ -47,7 +47,7 @@ def as_files(data: Data) -> Iterator[list[Path]]:
         yield as_paths(data)
         return
     with TemporaryDirectory() as folder:
-        path = write_frame(data, Path(folder, "DataFrame"))
+        path = write_frame(data, Path(folder, "DataFrame.jsonl"))
         try:
             yield [path]
         except LoomletError as error:

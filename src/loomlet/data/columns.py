@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from unicodedata import normalize
 
 from loomlet.data.squad import squad_table
 from loomlet.data.table_formats import Row, fold
@@ -85,7 +86,8 @@ def open_columns(path: Path, layout: Layout, needs: Needs, lines: Iterator[str] 
 
 def as_number(cell: str) -> float | None:
     """A finite number, with a decimal point or a decimal comma."""
-    plain = re.fullmatch(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d\d?)?", cell := cell.replace("−", "-"))
+    cell = normalize("NFKC", cell).replace("−", "-")
+    plain = re.fullmatch(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d\d?)?", cell)
     return float(cell.replace(",", ".")) if plain else None
 
 
@@ -101,14 +103,25 @@ def _is_header(layout: Layout, needs: Needs, rows: list[list[str]], index: int) 
     known = sum(bool(re.fullmatch(f"{TEXT}|{FIRST}|{SECOND}|{LABEL}|id", name)) for name in names)
     if known == len(cells):
         return True
-    # Otherwise a header is wider than any title above it, and its names do not come back as values.
+    # Otherwise a header is wider than any title above it, spans the row below, and is unlike the values under it.
     widths = [sum(map(bool, row)) for row in rows]
-    others = [row for row in rows[index + 1 :] if row != rows[index]]
-    recurs = any(cell and row[place : place + 1] == [cell] for row in others for place, cell in enumerate(rows[index]))
-    if recurs or len(cells) < min(2, max(widths)) or len(cells) <= max(widths[:index], default=0):
+    if len(cells) < min(2, max(widths)) or len(cells) <= max(widths[:index], default=0):
+        return False
+    below = [row for row in rows[index + 1 :] if row != rows[index]]
+    columns = [
+        (name, [cell for row in below for cell in row[at : at + 1] if cell]) for at, name in enumerate(rows[index])
+    ]
+    if any(name in values for name, values in columns) or 2 * len(cells) <= max(widths[index : index + 2]):
         return False
     words = 1 if len(cells) == 1 else 3
-    return bool(known) or all(len(cell.split()) <= words and cell[-1] not in ".!?。！？" for cell in cells)
+    namelike = all(len(cell.split()) <= words and cell[-1] not in ".!?。！？" for cell in cells)
+    return bool(known) or (namelike and any(_unlike(name, values, needs) for name, values in columns))
+
+
+def _unlike(name: str, values: list[str], needs: Needs) -> bool:
+    """Whether most values are labels, numbers, or much longer than the name."""
+    differing = sum(needs.is_label(cell) or as_number(cell) is not None or len(cell) > 2 * len(name) for cell in values)
+    return 2 * differing > len(values)
 
 
 def _find(table: Table, column: str, option: str) -> int:
@@ -133,7 +146,7 @@ def _free(table: Table, taken: list[int | None]) -> list[int]:
 def _text_columns(table: Table, label: int | None, needs: Needs) -> list[int]:
     free = _free(table, [label])
     labels = _named(table, free, LABEL) + _mostly(table, free, needs.is_label)
-    free = [index for index in free if index not in labels] or free
+    free = [index for index in free if index not in labels] or ([] if needs.labelled else free)
     first, second = _named(table, free, FIRST), _named(table, free, SECOND)
     if 2 in needs.texts and len(first) == len(second) == 1:
         return first + second

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain, dropwhile, islice, tee
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from loomlet.data.text import open_file, suffix_of
 from loomlet.errors import LoomletError
@@ -28,7 +29,7 @@ class Row(NamedTuple):
 
 def fold(name: str) -> str:
     """A column's name without its case, and with one spelling of spaces, hyphens and underscores."""
-    return "-".join(name.casefold().replace("_", " ").replace("-", " ").split())
+    return "-".join(normalize("NFKC", name).casefold().replace("_", " ").replace("-", " ").split())
 
 
 def usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:
