@@ -79,6 +79,12 @@ def test_lines_give_lines(run, classifier):
     assert objects == [{"prediction": each.prediction, "confidence": each.confidence} for each in expected]
 
 
+def test_a_lone_cr_does_not_split_a_row(run, classifier):
+    Path("in.txt").write_bytes(b"a\rb\n")
+    run("predict", classifier, "in.txt", "--out", "out.tsv")
+    assert Path("out.tsv").read_bytes().startswith(b'text\tprediction\tconfidence\n"a\rb"\t')
+
+
 def test_embed_writes_an_array(run, classifier):
     run("embed", classifier, "in.csv", "--out", "out.npy", "--pooling", "first")
     expected = loomlet.load(classifier).embed([row[1] for row in ROWS], pooling="first")

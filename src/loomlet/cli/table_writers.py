@@ -1,12 +1,12 @@
 """The user's table written back with columns added, in any format, a window at a time."""
 
 import csv
-import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import date, time, timedelta
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from loomlet.data.columns import as_number
@@ -55,10 +55,10 @@ def _delimited(out: Path | None, separator: str, header: list[str] | None) -> It
     with text_writer(out, "utf-8-sig" if for_excel else "utf-8") as write:
 
         def write_rows(rows: list[list[str]]) -> None:
-            text = io.StringIO()
-            writer = csv.writer(text, delimiter=separator, lineterminator="\r\n" if for_excel else "\n")
+            lines: list[str] = []  # ended by CRLF, since only then is a cell with a lone CR put in quotes
+            writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=separator)
             writer.writerows([list(map(_no_formula, row)) for row in rows] if out else rows)
-            write(text.getvalue())
+            write("".join(lines if for_excel else (f"{line[:-2]}\n" for line in lines)))
 
         write_rows([header] if header else [])
         yield lambda rows, values: write_rows(
