@@ -73,7 +73,7 @@ class LanguageModel(Predictor):
     def summarise(self, articles: Texts, **options: Unpack[Options]) -> Any:
         """The first three sentences that follow "TL;DR:"."""
         prompts = map(zero_shot.summary_prompt, _each(articles))
-        texts = self.generate(prompts, **zero_shot.SUMMARY | options)
+        texts = self._completed(prompts, zero_shot.SUMMARY, options)
         return _like(articles, [zero_shot.first_sentences(text, 3) for text in texts])
 
     def translate_like(self, texts: Texts, examples: Iterable[tuple[str, str]], **options: Unpack[Options]) -> Any:
@@ -81,12 +81,15 @@ class LanguageModel(Predictor):
         if not (pairs := [(checked_text(source), checked_text(target)) for source, target in examples]):
             raise LoomletError("Give at least one example of a source and its translation.")
         prompts = (zero_shot.translation_prompt(text, pairs) for text in _each(texts))
-        return _like(texts, [text.strip() for text in self.generate(prompts, **zero_shot.ONE_LINE | options)])
+        return _like(texts, self._completed(prompts, zero_shot.ONE_LINE, options))
 
     def answer(self, questions: Texts, context: str | None = None, **options: Unpack[Options]) -> Any:
         """From the `context`, or else from what the model knows."""
         prompts = (zero_shot.answer_prompt(text, context and checked_text(context)) for text in _each(questions))
-        return _like(questions, [text.strip() for text in self.generate(prompts, **zero_shot.ONE_LINE | options)])
+        return _like(questions, self._completed(prompts, zero_shot.ONE_LINE, options))
+
+    def _completed(self, prompts: Iterator[str], usual: dict[str, Any], options: Any) -> list[str]:
+        return [text.strip() for text in self.generate(prompts, **usual | options)]
 
     def choose(self, prompt: str, choices: Sequence[str]) -> Choice:
         """The choice that is likeliest to follow the prompt."""

@@ -66,7 +66,7 @@ def continue_all(
         fed = Ragged.of([[row.tokens[-1], *draft] for row, draft in zip(rows, drafts, strict=True)])
         logits = stepper.step(fed.ids, fed.lengths if any(drafts) else None)
         places = [(row, draft[:i]) for row, draft in zip(rows, drafts, strict=True) for i in range(len(draft) + 1)]
-        chosen, unused = iter(_choose(logits, places, config, end)), []
+        chosen, unused = iter(_choose(logits, places, config, end)), list[int]()
 
         for row, draft in zip(rows, drafts, strict=True):
             following = [next(chosen) for _ in range(len(draft) + 1)]

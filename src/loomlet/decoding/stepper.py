@@ -46,10 +46,10 @@ class Stepper:
 
         They are good until the next step.
         """
-        rows, positions, slots = self.past.extend(counts)
-        table = self.past.table if counts is None else self.past.table[rows]
+        owners, positions, slots = self.past.extend(counts)
+        rows = slice(None) if counts is None else owners
         memory = (self.memory.table[rows], self.memory.lengths[rows]) if self.translates else ()
-        return self.forward(tokens, slots, positions, table, positions + 1, *memory)
+        return self.forward(tokens, slots, positions, self.past.table[rows], positions + 1, *memory)
 
     def rewind(self, counts: Ids) -> None:
         """Take back each row's last few tokens."""

@@ -56,7 +56,7 @@ def integer_linear(x: Tensor, layer: Quantised, dtype: torch.dtype, activation: 
         weights = layer.unpacked(first, first + 512).float()
         for left, right in zip(numbers.split(1024, 1), weights.split(1024, 1), strict=True):
             sums[:, first : first + 512] += (left @ right.T).int()
-    return _ACTIVATE[activation]((sums * scales * layer.scales)[:, : len(layer.bias)] + layer.bias).to(dtype)
+    return _ACTIVATE[activation]((sums * scales * layer.scales + layer.bias)[:, : layer.outputs]).to(dtype)
 
 
 def feed_forward(

@@ -19,11 +19,12 @@ class Quantised(NamedTuple):
     """Inputs K and outputs N are padded to whole blocks."""
 
     weight: Tensor  # int8 [N / 16, K / 64, 16, 16, 4]: see `unpacked`
-    sums: Tensor  # int32 [N], of each output's weights
+    starts: Tensor  # int32 [N]: -128 times the sum of each output's weights, for a product of unsigned inputs
     scales: Tensor  # [N]
-    bias: Tensor  # [outputs]
+    bias: Tensor  # [N]
     factors: Tensor  # [inputs]: an input channel becomes x · factor + offset
     offsets: Tensor  # [inputs]
+    outputs: int
 
     def unpacked(self, first: int, end: int) -> Tensor:
         """Those outputs' weights as [outputs, K]. Packed, a vector holds 4 weights for each of 16 outputs."""
@@ -57,17 +58,15 @@ def quantise(weight: Tensor, bias: Tensor | None, mean: Tensor, spread: Tensor) 
     whole = F.pad(torch.cat(numbers), (0, 0, 0, padding))
     return Quantised(
         weight=whole.view(len(whole) // 16, 16, -1, 4, 16).permute(0, 2, 4, 1, 3).contiguous(),
-        sums=whole.sum(1, dtype=torch.int32),
+        starts=-128 * whole.sum(1, dtype=torch.int32),
         scales=F.pad(torch.cat(scales).flatten(), (0, padding)),
-        bias=F.linear(mean, weight, bias),
+        bias=F.pad(F.linear(mean, weight, bias), (0, padding)),
         factors=factors,
         offsets=-mean * factors,
+        outputs=len(weight),
     )
 
 
 def _floored(sizes: Tensor) -> Tensor:
     """A channel that was quiet on the fixed text may be loud on a user's."""
-    return sizes + FLOOR * sizes.mean() + 1e-12
-
-
-FLOOR = 0.3
+    return sizes + 0.3 * sizes.mean() + 1e-12

@@ -32,7 +32,7 @@ class Replayed:
         self.shapes: list[tuple[int, ...]] = []
         self.buffers: list[Ids] = []
 
-    def __call__(self, *inputs: Ids) -> Tensor:
+    def __call__(self, *inputs: Ids) -> Any:
         if not ops.engine().replays:
             with torch.no_grad():
                 return self.function(*(torch.from_numpy(x).to(ops.engine().device) for x in inputs))

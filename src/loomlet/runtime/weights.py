@@ -7,7 +7,6 @@ from pickle import UnpicklingError
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from loomlet import ops
 from loomlet.files import replacing, write_text
@@ -95,7 +94,7 @@ def _prepare(stored: Stored) -> dict[str, Any]:
 
 
 def _install(network: Network, prepared: dict[str, Any]) -> None:
-    layers: dict[str, tuple[Tensor, ...]] = prepared["layers"]
+    layers: dict[str, tuple[Any, ...]] = prepared["layers"]
     for name, tensors in layers.items():
         if name == OUTPUT:
             network.output = ops.Quantised(*tensors)

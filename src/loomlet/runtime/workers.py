@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from loomlet import ops
 
-Batch, Result = TypeVar("Batch"), TypeVar("Result")
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
 BATCHES_EACH = 4  # with fewer, too much of the time would go in waiting for the last
 
 

@@ -52,7 +52,7 @@ def remember(cache: Tensor, slots: Tensor, qkv: Tensor) -> None:
 
 
 def attend_cached(q: Tensor, cache: Tensor, reach: Reach, heads: int) -> Tensor:
-    assert q.stride(1) == reach.slots.stride(1) == 1 and cache.is_contiguous()
+    assert q.stride(1) == reach.slots.stride(1) == 1 and cache.is_contiguous() and q.dtype == cache.dtype
     out, threads = empty(*q.shape, dtype=q.dtype), engine().threads
     scratch = empty(threads, (heads * (reach.slots.shape[1] + 320) + 2 * q.shape[1]) // 16 * 16)
     launch("attend_cached", threads, len(q), heads, q.shape[1] // heads, q, q.stride(0), cache,

@@ -134,7 +134,7 @@ def feed_forward(
 
 
 def integer_linear(x: Tensor, layer: Quantised, dtype: torch.dtype, activation: str | None) -> Tensor:
-    (rows, inputs), outputs, threads = x.shape, len(layer.bias), engine().threads
+    (rows, inputs), outputs, threads = x.shape, layer.outputs, engine().threads
     assert inputs == len(layer.factors)
     out, kind = empty(rows, outputs, dtype=dtype), ACTIVATIONS.index(activation) if activation else -1
     if engine().products == "library":  # PyTorch's activations round the end of a tensor differently from the rest
@@ -142,7 +142,7 @@ def integer_linear(x: Tensor, layer: Quantised, dtype: torch.dtype, activation: 
         launch("finish", threads, rows, outputs, sums, out, 1.0, None, 0.0, None, kind, None, *NO_DROPOUT)
     else:
         scratch = empty(threads, (INTEGER_BYTES // 4 + 3 * inputs + 1024) // 16 * 16)
-        launch("integer_linear", threads, rows, inputs, outputs, x.contiguous(), *layer, kind, out,
+        launch("integer_linear", threads, rows, inputs, outputs, x.contiguous(), *layer[:-1], kind, out,
                scratch, scratch.shape[1])  # fmt: skip
     return out
 

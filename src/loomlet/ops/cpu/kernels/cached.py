@@ -3,8 +3,24 @@
 import math
 
 from .functions import HIDDEN, ceil_div, exp, share
-from .lanes import LANES, fill, inline, lane_numbers, larger, largest, total, where
-from .memory import Floats, Ints, bf16, fp32, is_bf16, load, prefetch, store, totals
+from .lanes import (
+    LANES,
+    Lanes,
+    as_bits,
+    as_reals,
+    fill,
+    inline,
+    interleave_high,
+    interleave_low,
+    lane_numbers,
+    larger,
+    largest,
+    total,
+    where,
+)
+from .memory import Floats, Ints, bf16, fp32, is_bf16, load, load_pairs, prefetch, store, totals
+
+PAIR = 2 * LANES
 
 
 def remember(thread: int, threads: int, rows: int, row_size: int, qkv: Floats, slots: Ints, cache: Floats,
@@ -17,26 +33,45 @@ def remember(thread: int, threads: int, rows: int, row_size: int, qkv: Floats, s
 
 
 @inline
+def load_two(x: Floats, count: int) -> tuple[Lanes, Lanes]:
+    """Up to 32 numbers, split the cheapest way: fp32 in halves, and bf16 into the even ones and the odd ones."""
+    if not is_bf16(x):
+        return load(x, count), load(x + LANES, count - LANES)
+    pairs = as_bits(load_pairs(x, count))
+    return as_reals(pairs << 16), as_reals(pairs & 0xFFFF0000)
+
+
+@inline
+def store_two(x: Floats, count: int, a: Lanes, b: Lanes) -> None:
+    store(x, count, interleave_low(a, b) if is_bf16(x) else a)
+    store(x + LANES, count - LANES, interleave_high(a, b) if is_bf16(x) else b)
+
+
+@inline
 def attend_row(heads: int, size: int, width: int, query: Floats, cache: Floats, slots: Ints, at: int, length: int,
                out: Floats, scratch: Floats) -> None:  # fmt: skip
-    """Slots may be anywhere in memory, so each is read once and from end to end, for all the `heads` together."""
-    padded, scale = ceil_div(length, LANES) * LANES, 1 / math.sqrt(size)
+    """Slots may be anywhere in memory, so each key is read from end to end, for all the `heads` together."""
+    padded, room = ceil_div(length, LANES) * LANES, ceil_div(size, PAIR) * PAIR
     products, scores = scratch, scratch + heads * LANES * LANES
     scaled = scores + heads * padded
-    for i in range(0, heads * size + LANES, LANES):
-        store(scaled + i, LANES, load(query + i, heads * size - i) * scale)
+    for head in range(heads):
+        for i in range(0, size, PAIR):
+            a, b = load_two(query + (head * size + i), size - i)
+            store_two(scaled + (head * room + i), PAIR, a * (1 / math.sqrt(size)), b * (1 / math.sqrt(size)))
 
     for block in range(0, length, LANES):
         for j in range(block, min(block + LANES, length)):
             key = cache + slots[at + j] * 2 * width
             later = cache + slots[at + min(j + 4, length - 1)] * 2 * width
-            for i in range(0, heads * size, 2 * LANES):
-                prefetch(later + i)
-                prefetch(key + (width + i))
             for head in range(heads):
                 x = fill(0.0)
-                for i in range(0, size, LANES):
-                    x += load(scaled + (head * size + i), LANES) * load(key + (head * size + i), size - i)
+                for i in range(0, size, PAIR):
+                    prefetch(later + (head * size + i))
+                    prefetch(key + (width + head * size + i))
+                    a, b = load_two(key + (head * size + i), size - i)
+                    p, q = load_two(scaled + (head * room + i), PAIR)
+                    x += a * p
+                    x += b * q
                 store(products + (head * LANES + j - block) * LANES, LANES, x)
         for head in range(heads):
             x = where(lane_numbers() < length - block, totals(products + head * LANES * LANES), HIDDEN)
@@ -51,15 +86,21 @@ def attend_row(heads: int, size: int, width: int, query: Floats, cache: Floats, 
             x = exp(load(weights + j, LANES) - peak)
             store(weights + j, LANES, x)
             sums += x
-        share_of = 1.0 / fill(total(sums))
-        for i in range(0, size, 2 * LANES):
-            values, low, high = cache + (width + head * size + i), fill(0.0), fill(0.0)
+        products[head] = 1 / total(sums)
+
+    for head in range(heads):
+        weights = scores + head * padded
+        for i in range(0, size, 2 * PAIR):
+            values, a, b, c, d = cache + (width + head * size + i), fill(0.0), fill(0.0), fill(0.0), fill(0.0)
             for j in range(length):
-                value = values + slots[at + j] * 2 * width
-                low += load(value, size - i) * weights[j]
-                high += load(value + LANES, size - i - LANES) * weights[j]
-            store(out + (head * size + i), size - i, low * share_of)
-            store(out + (head * size + i + LANES), size - i - LANES, high * share_of)
+                p, q = load_two(values + slots[at + j] * 2 * width, size - i)
+                a, b = a + p * weights[j], b + q * weights[j]
+                if size - i > PAIR:
+                    p, q = load_two(values + (slots[at + j] * 2 * width + PAIR), size - i - PAIR)
+                    c, d = c + p * weights[j], d + q * weights[j]
+            store_two(out + (head * size + i), size - i, a * products[head], b * products[head])
+            if size - i > PAIR:
+                store_two(out + (head * size + i + PAIR), size - i - PAIR, c * products[head], d * products[head])
 
 
 def attend_cached(thread: int, threads: int, rows: int, heads: int, size: int, q: Floats, q_row: int,
@@ -70,14 +111,15 @@ def attend_cached(thread: int, threads: int, rows: int, heads: int, size: int, q
     for row in range(first // heads, ceil_div(end, heads)):
         skipped = max(first - row * heads, 0)
         count, column = min(end - row * heads, heads) - skipped, skipped * size
-        query, result, at = q + (row * q_row + column), out + (row * width + column), row * slots_row
+        query, result = q + (row * q_row + column), out + (row * width + column)
+        keys, at = cache + column, row * slots_row
         # The usual cases get code of their own, with no test in any load.
         if is_bf16(cache) and size == 64:
-            attend_row(count, 64, width, query, bf16(cache) + column, slots, at, lengths[row], result, scratch)
+            attend_row(count, 64, width, bf16(query), bf16(keys), slots, at, lengths[row], bf16(result), scratch)
         elif is_bf16(cache) and size == 32:
-            attend_row(count, 32, width, query, bf16(cache) + column, slots, at, lengths[row], result, scratch)
+            attend_row(count, 32, width, bf16(query), bf16(keys), slots, at, lengths[row], bf16(result), scratch)
         else:
-            attend_row(count, size, width, query, cache + column, slots, at, lengths[row], result, scratch)
+            attend_row(count, size, width, query, keys, slots, at, lengths[row], result, scratch)
 
 
 KERNELS = remember, attend_cached

@@ -3,7 +3,7 @@
 from loomlet.ops.constants import BLOCK
 from loomlet.ops.cpu.blocking import INTEGER_BYTES
 
-from .functions import activate, ceil_div, share
+from .functions import RELU, activate, ceil_div, share
 from .integer_tile import PANEL, ROWS, VNNI, tile
 from .lanes import (
     LANES,
@@ -12,7 +12,6 @@ from .lanes import (
     as_reals,
     butterflies,
     fill,
-    from_integers,
     inline,
     larger,
     largest,
@@ -53,11 +52,19 @@ def round_row(x: Floats, inputs: int, factors: Floats, offsets: Floats, rotated:
     return peak / 127
 
 
+@inline
+def finish_tile(results: Floats, height: int, activation: int, out: Floats, out_row: int, count: int) -> None:
+    for i in range(height):
+        for j in range(0, PANEL, LANES):
+            y = load(results + (i * PANEL + j), LANES)
+            store(out + (i * out_row + j), count - j, y if activation < 0 else activate(activation, y)[0])
+
+
 def integer_linear(thread: int, threads: int, rows: int, inputs: int, outputs: int, x: Floats, weight: Floats,
-                   sums: Floats, scales: Floats, bias: Floats, factors: Floats, offsets: Floats, activation: int,
+                   starts: Floats, scales: Floats, bias: Floats, factors: Floats, offsets: Floats, activation: int,
                    out: Floats, scratch: Floats, scratch_size: int) -> None:  # fmt: skip
     """Threads share the rows if there are many; otherwise each rounds them all, and takes some outputs."""
-    weight, sums, scales, bias = fp32(weight), fp32(sums), fp32(scales), fp32(bias)
+    weight, starts, scales, bias = fp32(weight), fp32(starts), fp32(scales), fp32(bias)
     steps = ceil_div(inputs, BLOCK) * LANES
     x_row = steps | LANES  # an odd number of cache lines
     results = fp32(scratch) + thread * scratch_size
@@ -82,19 +89,17 @@ def integer_linear(thread: int, threads: int, rows: int, inputs: int, outputs: i
             row = x + (top + i) * inputs
             row_scales[i] = round_row(row, inputs, fp32(factors), fp32(offsets), rotated, rounded + i * x_row)
         for column in range(first_panel * PANEL, end_panel * PANEL, PANEL):
-            panel = weight + column * steps
+            panel, direct = weight + column * steps, activation < 0 and column + PANEL <= outputs
             for n in range(tiles):
                 first, height = n * ROWS, min(ROWS, count - n * ROWS)
-                ahead = panel + (PANEL * steps + n * steps * pace // 4)
-                tile(height, steps, rounded + first * x_row, x_row, panel, ahead, pace, results)
-                for j in range(column, column + PANEL, LANES):
-                    excess = as_bits(load(sums + j, LANES)) * (-128 if VNNI else 0)
-                    scale, shift = load(scales + j, LANES), load(bias + j, outputs - j)
-                    for i in range(height):
-                        y = from_integers(as_bits(load(results + (i * PANEL + j - column), LANES)) + excess)
-                        y = y * row_scales[first + i] * scale + shift
-                        y = y if activation < 0 else activate(activation, y)[0]
-                        store(out + ((top + first + i) * outputs + j), outputs - j, y)
+                ahead, y = panel + (PANEL * steps + n * steps * pace // 4), out + ((top + first) * outputs + column)
+                tile(height, steps, rounded + first * x_row, x_row, panel, ahead, pace, starts + column,
+                     row_scales + first, scales + column, bias + column,
+                     y if direct else results, outputs if direct else PANEL)  # fmt: skip
+                if activation == RELU and column + PANEL <= outputs:  # so cheap that the tests would cost more
+                    finish_tile(results, height, RELU, y, outputs, PANEL)
+                elif not direct:
+                    finish_tile(results, height, activation, y, outputs, outputs - column)
 
 
 KERNELS = (integer_linear,)

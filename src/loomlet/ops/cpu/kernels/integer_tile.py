@@ -5,13 +5,15 @@ AVX2's product would saturate at 16 bits that way, so there the weight's sign mo
 Both give the same integers.
 """
 
+from functools import partial
+
 from llvmlite import ir
 from numba import types
 
 from loomlet.machine import processor
 
-from .lanes import I16, I32, I64, LANES, call, primitive, shuffle, vector
-from .memory import FLOATS, INT
+from .lanes import F32, I16, I32, I64, LANES, call, keep_rolled, primitive, shuffle, splat, vector
+from .memory import FLOATS, INT, address, advance, either, to_bf16
 
 I8 = ir.IntType(8)
 WIDE = processor().avx512 and "avx512vnni" in processor().features
@@ -19,6 +21,11 @@ VNNI = WIDE or "avxvnni" in processor().features
 WORDS, VECTORS = (16, 4) if WIDE else (8, 2)  # in a register, and registers across a tile
 ROWS, PANEL = 6 if VNNI else 4, WORDS * VECTORS
 SUMS, BYTES = vector(I32, WORDS), vector(I8, 4 * WORDS)
+
+
+def _load(builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value, kind: ir.Type) -> ir.Value:
+    at = builder.gep(builder.extract_value(pointer, 0), [offset])
+    return builder.load(builder.bitcast(at, kind.as_pointer()), align=4)
 
 
 def _multiply_add(builder: ir.IRBuilder, sums: ir.Value, x: ir.Value, weights: ir.Value) -> ir.Value:
@@ -33,51 +40,66 @@ def _multiply_add(builder: ir.IRBuilder, sums: ir.Value, x: ir.Value, weights: i
     return builder.add(sums, call(builder, "llvm.x86.avx2.pmadd.wd", SUMS, products, pairs([1] * 2 * WORDS)))
 
 
-def _emit(builder: ir.IRBuilder, rows: int, steps: ir.Value, x: ir.Value, x_row: ir.Value, weights: ir.Value,
-          ahead: ir.Value, pace: ir.Value, out: ir.Value) -> None:  # fmt: skip
-    def at(pointer: ir.Value, offset: ir.Value, kind: ir.Type) -> ir.Value:
-        return builder.bitcast(builder.gep(builder.extract_value(pointer, 0), [offset]), kind.as_pointer())
-
+def _sums(builder: ir.IRBuilder, rows: int, steps: ir.Value, x: ir.Value, x_row: ir.Value, weights: ir.Value,
+          ahead: ir.Value, pace: ir.Value, start: ir.Value) -> list[ir.Value]:  # fmt: skip
     def strip(j: int) -> ir.Value:
         """Where a register's weights begin: each 16 outputs have theirs in one run of cache lines."""
         return builder.add(builder.mul(steps, I64(j * WORDS // LANES * 64)), I64(j * WORDS % LANES * 4))
 
+    first = [_load(builder, start, I64(4 * WORDS * j), SUMS) if VNNI else SUMS(None) for j in range(VECTORS)] * rows
     before, loop, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(loop)
     builder.position_at_end(loop)
-    step, sums = builder.phi(I64), [builder.phi(SUMS) for _ in range(rows * VECTORS)]
-    line = builder.mul(step, I64(64))
-    right = [builder.load(at(weights, builder.add(strip(j), line), BYTES), align=4) for j in range(VECTORS)]
+    step, sums = builder.phi(I64), [builder.phi(SUMS) for _ in first]
+    right = [_load(builder, weights, builder.add(strip(j), builder.mul(step, I64(64))), BYTES) for j in range(VECTORS)]
     for j in range(0, VECTORS, LANES // WORDS):
-        wanted = at(ahead, builder.add(strip(j), builder.mul(step, pace)), I8)
+        wanted = builder.gep(builder.extract_value(ahead, 0), [builder.add(strip(j), builder.mul(step, pace))])
         call(builder, "llvm.prefetch.p0", ir.VoidType(), wanted, I32(0), I32(2), I32(1))
     updated = []
     for i in range(rows):
         place = builder.mul(builder.add(builder.mul(x_row, I64(i)), step), I64(4))
-        word = builder.insert_element(SUMS(ir.Undefined), builder.load(at(x, place, I32)), I32(0))
+        word = builder.insert_element(SUMS(ir.Undefined), _load(builder, x, place, I32), I32(0))
         left = builder.bitcast(shuffle(builder, word, word, [0] * WORDS), BYTES)
         updated += [_multiply_add(builder, sums[i * VECTORS + j], left, each) for j, each in enumerate(right)]
     following = builder.add(step, I64(1))
-    for phi, then in zip([step, *sums], [following, *updated], strict=True):
-        phi.add_incoming(phi.type(None), before)
+    for phi, initial, then in zip([step, *sums], [I64(0), *first], [following, *updated], strict=True):
+        phi.add_incoming(initial, before)
         phi.add_incoming(then, loop)
-    builder.cbranch(builder.icmp_signed("<", following, steps), loop, after)
+    keep_rolled(builder.cbranch(builder.icmp_signed("<", following, steps), loop, after))
     builder.position_at_end(after)
-    for i, total in enumerate(updated):
-        builder.store(total, at(out, I64(4 * WORDS * i), SUMS), align=4)
+    if WORDS == LANES:
+        return updated
+    return [shuffle(builder, *pair, list(range(LANES))) for pair in zip(updated[::2], updated[1::2], strict=True)]
 
 
-@primitive(types.none, INT, INT, FLOATS, INT, FLOATS, FLOATS, INT, FLOATS)
+def _write(builder: ir.IRBuilder, sums: list[ir.Value], narrow: bool, row_scales: ir.Value, scales: ir.Value,
+           bias: ir.Value, out: ir.Value, out_row: ir.Value) -> None:  # fmt: skip
+    across = PANEL // LANES
+    scale, shift = ([_load(builder, x, I64(64 * j), vector(F32)) for j in range(across)] for x in (scales, bias))
+    for i in range(len(sums) // across):
+        row_scale = splat(builder, _load(builder, row_scales, I64(4 * i), F32))
+        row = advance(builder, out, builder.mul(out_row, I64(i)))
+        for j in range(across):
+            y = builder.fmul(builder.sitofp(sums[i * across + j], vector(F32)), row_scale)
+            y = call(builder, "llvm.fmuladd.v16f32", y.type, y, scale[j], shift[j])
+            y = to_bf16(builder, y) if narrow else y
+            builder.store(y, builder.gep(address(builder, row, y.type), [I64(j)]), align=2)
+
+
+@primitive(types.none, INT, INT, FLOATS, INT, FLOATS, FLOATS, INT, FLOATS, FLOATS, FLOATS, FLOATS, FLOATS, INT)
 def tile(builder: ir.IRBuilder, height: ir.Value, *args: ir.Value) -> None:
-    """out[height, PANEL] = x @ weights, over `steps` words of four bytes, with a loop for each height.
+    """out[height, PANEL] = (start + x @ weights) · row_scales · scales + bias, with code for each height.
 
-    Meanwhile it fetches the weights at `ahead` from memory, `pace` bytes further on with each step.
+    The depth is `steps` words of four bytes. Meanwhile the weights at `ahead` are fetched from memory, `pace`
+    bytes further on with each step.
     """
-    done = builder.append_basic_block()
+    product, ending, done = args[:7], args[7:], builder.append_basic_block()
+    is_narrow = builder.extract_value(ending[3], 1)
     switch = builder.switch(height, done)
     for rows in range(1, ROWS + 1):
         switch.add_case(I64(rows), case := builder.append_basic_block())
         builder.position_at_end(case)
-        _emit(builder, rows, *args)
+        sums = _sums(builder, rows, *product)
+        either(builder, is_narrow, *(partial(_write, builder, sums, narrow, *ending) for narrow in (True, False)))
         builder.branch(done)
     builder.position_at_end(done)

@@ -43,6 +43,14 @@ def call(builder: ir.IRBuilder, name: str, returns: ir.Type, *args: ir.Value) ->
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
+def keep_rolled(branch: ir.Instruction) -> None:
+    """Mark a loop's closing branch. Unrolled, a loop that fills the registers would spill them."""
+    hint = branch.module.add_metadata([ir.MetaDataString(branch.module, "llvm.loop.unroll.disable")])
+    loop = ir.MDValue(branch.module, [], str(len(branch.module.metadata)))
+    loop.operands = loop, hint
+    branch.set_metadata("llvm.loop", loop)
+
+
 def shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, picks: list[int]) -> ir.Value:
     return builder.shuffle_vector(a, b, ir.Constant(vector(I32, len(picks)), picks))
 
@@ -101,12 +109,13 @@ for _name, _emitters in {
     "sub": {REALS: _fusable("fsub")},
     "mul": {REALS: _fusable("fmul"), BITS: ir.IRBuilder.mul},
     "truediv": {REALS: ir.IRBuilder.fdiv},
+    "and_": {BITS: ir.IRBuilder.and_},
     "xor": {BITS: ir.IRBuilder.xor},
     "lshift": {BITS: ir.IRBuilder.shl},
     "rshift": {BITS: ir.IRBuilder.lshr},
 }.items():
     _define(getattr(operator, _name), _emitters)
-    _define(getattr(operator, "i" + _name), _emitters)
+    _define(getattr(operator, "i" + _name.rstrip("_")), _emitters)
 _define(
     operator.lt,
     {REALS: lambda builder, a, b: builder.fcmp_ordered("<", a, b),
@@ -119,12 +128,10 @@ where = primitive(REALS, FLAGS, REALS, REALS)(ir.IRBuilder.select)
 lane_numbers = primitive(BITS)(lambda builder: ir.Constant(vector(I32), list(range(LANES))))
 as_bits = primitive(BITS, REALS)(lambda builder, x: builder.bitcast(x, vector(I32)))
 as_reals = primitive(REALS, BITS)(lambda builder, x: builder.bitcast(x, vector(F32)))
-from_integers = primitive(REALS, BITS)(lambda builder, x: builder.sitofp(x, vector(F32)))
 sqrt = primitive(REALS, REALS)(lambda builder, x: call(builder, "llvm.sqrt.v16f32", x.type, x))
 magnitude = primitive(REALS, REALS)(lambda builder, x: call(builder, "llvm.fabs.v16f32", x.type, x))
-any_of = primitive(types.boolean, FLAGS)(
-    lambda builder, flags: builder.icmp_unsigned("!=", builder.bitcast(flags, I16), I16(0))
-)
+flag_bits = primitive(types.int64, FLAGS)(lambda builder, flags: builder.zext(builder.bitcast(flags, I16), I64))
+trailing_zeros = primitive(types.int64, types.int64)(lambda builder, x: builder.cttz(x, ir.IntType(1)(0)))
 
 
 @primitive(REALS, REALS)
@@ -135,6 +142,14 @@ def butterflies(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
         partners = shuffle(builder, x, x, [lane ^ gap for lane in range(LANES)])
         x = call(builder, "llvm.fmuladd.v16f32", x.type, x, signs, partners)
     return x
+
+
+def _interleaved(first: int) -> Any:
+    picks = [first + lane // 2 + lane % 2 * LANES for lane in range(LANES)]
+    return primitive(REALS, REALS, REALS)(lambda builder, a, b: shuffle(builder, a, b, picks))
+
+
+interleave_low, interleave_high = _interleaved(0), _interleaved(LANES // 2)
 
 
 def _larger(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:

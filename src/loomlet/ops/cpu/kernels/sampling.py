@@ -3,33 +3,57 @@
 import math
 
 from .functions import HIDDEN, exp, share
-from .lanes import LANES, Lanes, any_of, as_bits, as_reals, fill, inline, lane_numbers, larger, largest, total, where
-from .memory import Floats, Ints, fp32, load, store
+from .lanes import (
+    LANES,
+    Lanes,
+    as_bits,
+    as_reals,
+    fill,
+    flag_bits,
+    inline,
+    lane_numbers,
+    larger,
+    largest,
+    total,
+    trailing_zeros,
+    where,
+)
+from .memory import Floats, Ints, fp32, load, prefetch, store
 
 
 @inline
 def load_logits(x: Floats, at: int, size: int) -> Lanes:
-    return (
-        load(x + at, LANES)
-        if at + LANES <= size
-        else where(lane_numbers() < size - at, load(x + at, size - at), HIDDEN)
-    )
+    if at + LANES <= size:
+        return load(x + at, LANES)
+    return where(lane_numbers() < max(size - at, 0), load(x + at, size - at), HIDDEN)
+
+
+@inline
+def four_peaks(x: Floats, at: int, size: int) -> Lanes:
+    """The highest in each lane, of four vectors."""
+    if at + 4 * LANES <= size:
+        a, b, c, d = load(x + at, LANES), load(x + at + 16, LANES), load(x + at + 32, LANES), load(x + at + 48, LANES)
+    else:
+        a, b = load_logits(x, at, size), load_logits(x, at + 16, size)
+        c, d = load_logits(x, at + 32, size), load_logits(x, at + 48, size)
+    return larger(larger(a, b), larger(c, d))
 
 
 @inline
 def lane_peaks(x: Floats, size: int) -> Lanes:
-    whole = size // (2 * LANES) * 2 * LANES
-    even, odd = larger(load_logits(x, whole, size), HIDDEN), fill(HIDDEN)
-    for j in range(0, whole, 2 * LANES):
-        even, odd = larger(even, load(x + j, LANES)), larger(odd, load(x + (j + LANES), LANES))
-    return larger(larger(even, odd), load_logits(x, whole + LANES, size) if whole + LANES < size else fill(HIDDEN))
+    peaks = fill(HIDDEN)
+    for j in range(0, size, 4 * LANES):
+        peaks = larger(peaks, four_peaks(x, j, size))
+    return peaks
 
 
 @inline
 def log_mass(x: Floats, size: int, peak: float) -> float:
+    """The logarithm of the softmax's denominator. Meanwhile the next row is fetched."""
     whole = size // LANES * LANES
     sums = exp(load_logits(x, whole, size) - peak)
     for j in range(0, whole, LANES):
+        prefetch(x + (size + j))
         sums += exp(load(x + j, LANES) - peak)
     return peak + math.log(total(sums))
 
@@ -47,17 +71,21 @@ def likeliest(thread: int, threads: int, rows: int, size: int, logits: Floats, c
         floor = largest(peaks)
         for i in range(count):
             best[i], ids[at + i] = -math.inf, 0
-        for block in range(0, size, LANES):
-            if not any_of(floor < load(x + block, size - block)):
+        for block in range(0, size, 4 * LANES):
+            if not flag_bits(floor < four_peaks(x, block, size)):
                 continue
-            for j in range(block, min(block + LANES, size)):
-                i = count - 1
-                if x[j] > floor:
+            above = 0
+            for j in range(0, 4 * LANES, LANES):
+                above |= flag_bits(floor < load_logits(x, block + j, size)) << j
+            while above:
+                j, i = block + trailing_zeros(above), count - 1
+                above &= above - 1
+                if j < size and x[j] > best[i]:
                     while i > 0 and x[j] > best[i - 1]:
                         best[i], ids[at + i] = best[i - 1], ids[at + i - 1]
                         i -= 1
                     best[i], ids[at + i] = x[j], j
-                    floor = max(floor, best[count - 1])
+            floor = max(floor, best[count - 1])
         for i in range(count):
             best[i] = best[i] - mass
 
