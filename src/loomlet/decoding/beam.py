@@ -30,56 +30,58 @@ def beam_search(stepper: Stepper, sources: Ragged, caps: Ids, start: int, end: i
                 constraints: Sequence[Constraint] = ()) -> list[Hypothesis]:  # fmt: skip
     """The best output for each source, of at most `caps` tokens."""
 
-    beam, count, shortest_cap = config.beam, len(caps), caps.min()
-    penalties = _penalties(config.length_penalty, int(caps.max()))
+    beam, count, longest, shortest_cap = config.beam, len(caps), int(caps.max()), int(caps.min())
+    penalties = _penalties(config.length_penalty, longest)
     best: dict[int, Hypothesis] = {}
     best_scores = np.full(count, -np.inf)
-    # The A sentences still being searched have equally many live hypotheses, a row each; at first, one.
-    active, scores, tokens = np.arange(count), np.zeros((count, 1)), np.full((count, caps.max() + 1), start)
+    # The A sentences still being searched, and for each of their hypotheses its score and its row in the stepper.
+    # A hypothesis that is out of the running has a score of -∞, and names another's row.
+    active, scores, rows = np.arange(count), np.zeros((count, 1)), np.arange(count)[:, None]
+    tokens = np.full((count, longest + 1), start)  # of each row
     stepper.clear()
     stepper.join(sources)
 
-    for length in range(1, caps.max() + 1):
-        # Expand: the best 2·beam extensions of each sentence, best first.
+    for length in range(1, longest + 1):
+        # Expand: the best 2·beam extensions of each sentence, best first, as places in `totals` and `ids`.
         logits = stepper.step(tokens[:, length - 1].copy())
         for constrain in constraints:
             constrain(logits, length - 1)
         width = min(2 * beam, logits.shape[1])
-        gains, ids = (x.numpy(force=True) for x in ops.likeliest(logits, width))
-        totals = (gains + scores.reshape(-1, 1)).reshape(len(active), -1)
+        gains, ids = (x.numpy(force=True).take(rows, 0) for x in ops.likeliest(logits, width))
+        totals = (gains + scores[:, :, None]).reshape(len(active), -1)
         order = (-totals).argsort(1, kind="stable")[:, : 2 * beam if beam > 1 else 1]
         order = order + np.arange(0, totals.size, totals.shape[1])[:, None]
 
         # Finish: an extension that ends competes with the best finished so far, and the others move up.
         if (ends := ids.take(order) == end).any():
-            for i, place in zip(ends.nonzero()[0].tolist(), order[ends].tolist(), strict=True):
-                sentence, total = active[i], totals.item(place)
-                if total / penalties[length] > best_scores[sentence]:
-                    best[sentence] = Hypothesis(tokens[place // width, 1:length].tolist(), total, finished=True)
-                    best_scores[sentence] = total / penalties[length]
+            for sentence, place in zip(active[ends.nonzero()[0]].tolist(), order[ends].tolist(), strict=True):
+                if (score := totals.item(place) / penalties.item(length)) > best_scores.item(sentence):
+                    written = tokens[rows.item(place // width), 1:length].tolist()
+                    best[sentence], best_scores[sentence] = Hypothesis(written, totals.item(place), True), score
             totals.put(order[ends], -np.inf)
             order = order[np.arange(len(order))[:, None], ends.argsort(1, kind="stable")]
         order = order[:, :beam]
+        scores, ids, parents = totals.take(order), ids.take(order), rows.take(order // width)
 
-        # Prune: a sentence is done at its cap, or when no live hypothesis could win by ending soon.
+        # Prune: a hypothesis is out at the cap, or once it could not win by ending soon.
         if best or length >= shortest_cap:
-            hopes = totals.take(order[:, 0]) / penalties[np.minimum(length + HORIZON, caps)]
-            going = (hopes > best_scores[active]) & (length < caps)
-            if not going.all():
-                for sentence, place in zip(active[~going].tolist(), order[~going, 0].tolist(), strict=True):
-                    if sentence not in best:
-                        written = [*tokens[place // width, 1:length].tolist(), ids.item(place)]
-                        best[sentence] = Hypothesis(written, totals.item(place), finished=False)
-                active, caps, order = active[going], caps[going], order[going]
-                if not len(active):
-                    break
-        order = order.ravel()
-        parents = order // width
-        scores, tokens = totals.take(order), tokens.take(parents, 0)
-        tokens[:, length] = ids.take(order)
+            for i in (caps == length).nonzero()[0].tolist():
+                written = [*tokens[parents[i, 0], 1:length].tolist(), ids.item(i, 0)]
+                best.setdefault(active.item(i), Hypothesis(written, scores.item(i, 0), False))
+                scores[i] = -np.inf
+            needed = best_scores.take(active) * penalties.take(np.minimum(length + HORIZON, caps))
+            scores[scores <= needed[:, None]] = -np.inf
+        live = scores > -np.inf
+        rows, parents, ids = live.cumsum().reshape(live.shape) - 1, parents[live], ids[live]
+        if not len(parents):
+            break
+        if not (going := live[:, 0]).all():
+            active, caps, scores, rows = active[going], caps[going], scores[going], rows[going]
+        tokens = tokens.take(parents, 0)
+        tokens[:, length] = ids
         stepper.select(parents)
 
-    return [best[i] for i in range(count)]
+    return [best.get(i) or Hypothesis([], -np.inf, False) for i in range(count)]  # with all banned, there is none
 
 
 @lru_cache

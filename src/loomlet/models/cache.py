@@ -54,7 +54,7 @@ class Slots:
 
     def _take(self, count: int) -> Ids:
         if len(self.free) < count:  # collect the slots that no row owns any more, and grow if they are few
-            owned = np.unique(self.table[np.arange(self.table.shape[1]) < self.lengths[:, None]])
+            owned = np.bincount(self.table[np.arange(self.table.shape[1]) < self.lengths[:, None]]).nonzero()[0]
             if 5 * (len(owned) + count) > 4 * self.capacity:
                 self._grow(max(3 * (len(owned) + count) // 2, 512))
             self.free = np.delete(np.arange(self.capacity), owned)

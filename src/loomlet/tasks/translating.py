@@ -19,7 +19,7 @@ from loomlet.runtime.replay import borrowed
 from loomlet.runtime.workers import by_length, each_batch
 from loomlet.store.folder import Bundle
 
-BATCH_ROWS = 120  # over all beams; more, and the logits leave the cache
+BATCH_ROWS = 240  # over all beams; more, and the logits leave the cache
 FREE = Lengths()
 
 
@@ -68,7 +68,7 @@ def _search(bundle: Bundle, sources: list[list[int]], config: DecodingConfig, le
         with borrowed(bundle.network, Stepper) as stepper:
             return zip(chosen, beam_search(stepper, batch, caps, start, end, config, constraints), strict=True)
 
-    rows = BATCH_ROWS * (1 if ops.engine().replays else 4) // config.beam
+    rows = BATCH_ROWS * (1 if ops.engine().replays else 2) // config.beam
     found = dict(chain.from_iterable(each_batch(search, by_length(list(map(len, sources)), 32 * rows, rows))))
     return [found[i] for i in range(len(sources))]
 
