@@ -108,8 +108,8 @@ def test_embed_and_drop(tuned, rng):
 @pytest.mark.parametrize("kind", ["self", "causal", "cross"])
 def test_attention(tuned, rng, kind):
     heads, dropout, count = rng.choice([1, 3, 4]), rng.choice([0, 0.2]), rng.randint(1, 5)
-    width = heads * rng.choice([4, 16, 24, 64])
-    pack, other = (Pack.of([size(rng, 70) for _ in range(count)]) for _ in range(2))
+    width = heads * rng.choice([5, 16, 24, 48, 64, 80])
+    pack, other = (Pack.of([size(rng, 130) for _ in range(count)]) for _ in range(2))
     if kind == "cross":
         inputs = torch.randn(len(pack.positions), width), torch.randn(len(other.positions), 2 * width)
         assert_twins(

@@ -1,5 +1,6 @@
 """Names on the hub, against a stand-in that fills a cache as the hub's client does."""
 
+import json
 import shutil
 from fnmatch import fnmatch
 from pathlib import Path
@@ -84,3 +85,16 @@ def test_a_path_is_not_looked_for_on_the_hub(hub, name):
     with pytest.raises(LoomletError, match="not a model folder"):
         open_model(name)
     assert hub.requests == 0
+
+
+def test_pooling_settings_that_another_library_left_out_are_fetched(hub, capsys):
+    modules = [{"type": kind, "path": path} for kind, path in (("Transformer", ""), ("Pooling", "1_Pooling"))]
+    (hub.repository / "1_Pooling").mkdir()
+    (hub.repository / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    (hub.repository / "modules.json").write_text(json.dumps(modules))
+    hub.snapshot_download("acme/tiny", ["config.json", "model.safetensors", "tokenizer*"])
+    hub.repository.rename(away := hub.repository.with_suffix(".away"))
+    open_model("acme/tiny")
+    assert "give --pooling" in capsys.readouterr().err
+    away.rename(hub.repository)
+    assert open_model("acme/tiny").bundle.config.embedding.pooling == "first"

@@ -12,6 +12,7 @@ from loomlet.messages import log
 from .documents import read_json
 from .folder import CONFIG, SOURCE_TOKENIZER, TOKENIZER
 from .foreign.families import family_of
+from .foreign.pooling import MODULES
 from .foreign.tokenizing import TARGET_VOCABULARY, TOKENIZER_FILES
 from .tensors import LAYOUTS, weight_files
 
@@ -24,7 +25,7 @@ SMALL_FILES = [
     "special_tokens_map.json",
     "added_tokens.json",
     TARGET_VOCABULARY,
-    "modules.json",
+    MODULES,
     "sentence_bert_config.json",
     "config_sentence_transformers.json",
     "*Pooling/config.json",
@@ -37,7 +38,11 @@ def locate(model: str | Path) -> Path:
         return folder
     if isinstance(model, str) and len(model) < 200 and re.fullmatch(HUB_NAME, model, re.ASCII):
         if snapshot := _cached(model):
-            return snapshot
+            return (
+                snapshot
+                if (snapshot / MODULES).exists() or _lacks_modules(snapshot).exists()
+                else _completed(model, snapshot)
+            )
         if not Path(folder.parts[0]).exists():  # else it is a file, or a slip within a folder
             return _fetch(model)
     raise LoomletError(
@@ -62,6 +67,20 @@ def _cached(name: str) -> Path | None:
     return folder if weights and any(whole) else None
 
 
+def _lacks_modules(snapshot: Path) -> Path:
+    """Where the cache notes that the hub has no such file."""
+    return snapshot.parents[1] / ".no_exist" / snapshot.name / MODULES
+
+
+def _completed(name: str, snapshot: Path) -> Path:
+    """Other libraries share the cache, and do not fetch the files that say how a model's states are pooled."""
+    try:
+        return _fetch(name)
+    except LoomletError:
+        log.warning("The hub cannot be asked how %s pools its states. For `embed`, give --pooling.", name)
+        return snapshot
+
+
 def _fetch(name: str) -> Path:
     """The weights come last: an unsupported model is refused before them, and a snapshot that has them is whole."""
     from huggingface_hub import list_repo_files, snapshot_download
@@ -82,6 +101,9 @@ def _fetch(name: str) -> Path:
             family_of(settings, name)
         if not vocabulary:
             raise LoomletError(f"{name} has no {TOKENIZER}. Save it to a folder with transformers, which writes one.")
+        if MODULES not in offered:
+            _lacks_modules(folder).parent.mkdir(parents=True, exist_ok=True)
+            _lacks_modules(folder).touch()
         files = weight_files(folder, lambda path: path.name == layout)
         return download([path.relative_to(folder).as_posix() for path in files])
     except LoomletError:

@@ -2,14 +2,17 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.autograd import Function
 
+from loomlet.machine import processor
 from loomlet.ops.engine import engine
 from loomlet.ops.noise import Dropout
 from loomlet.packing import Pack, Reach
 
 from .arena import empty
+from .blocking import QUERIES
 from .launch import launch, threads_for
 
 
@@ -40,9 +43,10 @@ def _attend(x: Tensor, memory: Tensor | None, out: Tensor, d_x: Tensor | None, d
     assert len(x) == len(pack.positions) and len(kv) == len(memory_pack.positions)
     assert len(pack.offsets) == len(memory_pack.offsets)
     padded = -(-width // heads // 16) * 16
-    scratch = empty(threads, padded * (49 + 4 * longest) + 32 * longest)
-    launch("attend", threads, len(pack.offsets) - 1, heads, width // heads, causal, *dropout,
-           x, x.shape[1], pack.offsets, kv, kv.shape[1], kv_at, memory_pack.offsets, longest,
+    scratch = empty(threads, padded * (3 * QUERIES + 5 * longest) + QUERIES * (3 + 2 * longest))
+    paired = x.dtype == kv.dtype == torch.bfloat16 and processor().bf16
+    launch("attend", threads, len(pack.offsets) - 1, heads, width // heads, causal, paired, *dropout,
+           x, x.shape[1], pack.offsets, kv, kv.shape[1], kv_at, memory_pack.offsets,
            out, d_x, d_kv, scratch, scratch.shape[1])  # fmt: skip
 
 

@@ -14,3 +14,5 @@ SPARE_AT = START_AT + BLOCK_COLUMNS
 SCRATCH = SPARE_AT + 256
 
 INTEGER_BYTES = 400_000  # of rounded rows at a time, in int8; they stay in L2 beside two panels of weights
+
+QUERIES = 48  # attended at a time: three vectors across, or eight tiles of six rows down

@@ -15,8 +15,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 LANES = 16
 F32, I16, I32, I64 = ir.FloatType(), ir.IntType(16), ir.IntType(32), ir.IntType(64)
 
-# Everything is inlined and nothing may raise, so a compiled kernel needs no part of Numba to run.
-inline = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# Nothing may raise, so a compiled kernel needs no part of Numba to run. What is `called` is compiled only once.
+_BARE = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inline, called = njit(forceinline=True, **_BARE), njit(**_BARE)
 
 
 def vector(element: ir.Type, count: int = LANES) -> ir.VectorType:

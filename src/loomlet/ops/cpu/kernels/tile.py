@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from .lanes import F32, I64, LANES, call, primitive, splat, vector
+from .lanes import F32, I64, LANES, call, keep_rolled, primitive, splat, vector
 from .memory import BF16, FLOATS, INT, address, advance, either, to_bf16
 
 
@@ -53,7 +53,7 @@ def make_tile(rows: int, vectors: int, paired: bool) -> Any:
         for phi, initial, then in zip([step, *sums], [I64(0), *first], [following, *updated], strict=True):
             phi.add_incoming(initial, before)
             phi.add_incoming(then, loop)
-        builder.cbranch(builder.icmp_signed("<", following, steps), loop, after)
+        keep_rolled(builder.cbranch(builder.icmp_signed("<", following, steps), loop, after))
 
         def write(narrow: bool) -> None:
             for at, x in zip(cells, updated, strict=True):
