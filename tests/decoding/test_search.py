@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from loomlet.config.recipe import DecodingConfig
-from loomlet.decoding.beam import beam_search
+from loomlet.decoding.beam import HORIZON, beam_search
 from loomlet.decoding.constraints import ban
 from loomlet.decoding.stepper import Stepper
 from loomlet.models.block import Packed
@@ -51,6 +51,8 @@ def textbook_beam(network, source, cap, beam, alpha):
         best = sorted(extensions, reverse=True)[: 2 * beam if beam > 1 else 1]
         finished += [(score / ((5 + length) / 6) ** alpha, tokens[1:-1]) for score, tokens in best if tokens[-1] == END]
         live = [(score, tokens) for score, tokens in best if tokens[-1] != END][:beam]
+        if finished and (not live or live[0][0] / ((5 + min(length + HORIZON, cap)) / 6) ** alpha <= max(finished)[0]):
+            break
     return max(finished)[1] if finished else live[0][1][1:]
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import loomlet
 from loomlet import ops
@@ -53,6 +54,23 @@ def test_a_translation_is_the_same_in_any_batch(trained, pairs):
     together = loomlet.load(trained, device="cpu", threads=2).translations(sources)
     model = loomlet.load(trained, device="cpu", threads=1)
     assert [model.translations(source)[0] for source in sources[:30]] == together[:30]
+
+
+def test_marian_translates_as_transformers_does(tiny_checkpoint, pairs):
+    folder, sources = tiny_checkpoint("marian", "translate"), [source for source, _ in pairs[:4]]
+    tokenizer, oracle = (kind.from_pretrained(folder) for kind in (AutoTokenizer, AutoModelForSeq2SeqLM))
+    options = {"max_new_tokens": 6, "min_new_tokens": 6, "num_beams": 1, "forced_eos_token_id": None}
+    found = oracle.generate(
+        **tokenizer(sources, padding=True, return_tensors="pt"), bad_words_ids=[[tokenizer.pad_token_id]], **options
+    )
+    exact, int8 = (
+        loomlet.load(folder, device="cpu", precision=precision).translations(
+            sources, beam=1, min_tokens=6, max_tokens=6
+        )
+        for precision in ("fp32", "int8")
+    )
+    assert [each.text for each in exact] == tokenizer.batch_decode(found, skip_special_tokens=True)
+    assert [each.confidence for each in int8] == pytest.approx([each.confidence for each in exact], rel=0.1)
 
 
 def test_the_library_product_runs_a_model(tiny_checkpoint):

@@ -63,10 +63,10 @@ def test_a_draft_is_what_followed_last_time():
     def draft(tokens, room=9):
         return Continuation(tokens, np.zeros(room, np.float32)).draft(4)
 
-    assert draft([1, 2, 3, 4, 5, 6, 7, 1, 2]) == [3, 4, 5, 6]
-    assert draft([1, 2, 1, 2]) == [1, 2, 1, 2]
-    assert draft([1, 2, 1, 2], room=2) == [1]
-    assert draft([1, 2, 3]) == draft([1]) == []
+    assert draft([1, 2, 3, 4, 5, 6, 7, 1, 2, 3, 4]) == [5, 6]
+    assert draft([1, 2] * 5) == [1, 2, 1, 2]
+    assert draft([1, 2] * 5, room=2) == [1]
+    assert draft([1, 2, 3, 1, 2]) == draft([1]) == []
 
 
 def test_seeds_and_samples(model):

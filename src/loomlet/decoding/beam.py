@@ -1,8 +1,8 @@
 """Batched beam search with the length penalty of Wu et al. 2016. A beam of one is greedy search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,7 @@ from .stepper import Stepper
 HORIZON = 4
 
 
-@dataclass(frozen=True)
-class Hypothesis:
+class Hypothesis(NamedTuple):
     tokens: list[int]  # without the start and the end
     log_probability: float
     finished: bool  # or else cut off at the length cap
@@ -36,7 +35,7 @@ def beam_search(stepper: Stepper, sources: Ragged, caps: Ids, start: int, end: i
     best_scores = np.full(count, -np.inf)
     # The A sentences still being searched, and for each of their hypotheses its score and its row in the stepper.
     # A hypothesis that is out of the running has a score of -∞, and names another's row.
-    active, scores, rows = np.arange(count), np.zeros((count, 1)), np.arange(count)[:, None]
+    active, scores, rows = np.arange(count), np.zeros((count, 1)), _grid(count, 1)
     tokens = np.full((count, longest + 1), start)  # of each row
     stepper.clear()
     stepper.join(sources)
@@ -47,19 +46,19 @@ def beam_search(stepper: Stepper, sources: Ragged, caps: Ids, start: int, end: i
         for constrain in constraints:
             constrain(logits, length - 1)
         width = min(2 * beam, logits.shape[1])
-        gains, ids = (x.numpy(force=True).take(rows, 0) for x in ops.likeliest(logits, width))
+        gains, ids = (x.cpu().numpy().take(rows, 0) for x in ops.likeliest(logits, width))
         totals = (gains + scores[:, :, None]).reshape(len(active), -1)
         order = (-totals).argsort(1, kind="stable")[:, : 2 * beam if beam > 1 else 1]
-        order = order + np.arange(0, totals.size, totals.shape[1])[:, None]
+        order = order + _grid(*totals.shape)[:, :1]
 
         # Finish: an extension that ends competes with the best finished so far, and the others move up.
-        if (ends := ids.take(order) == end).any():
+        if np.count_nonzero(ends := ids.take(order) == end):
             for sentence, place in zip(active[ends.nonzero()[0]].tolist(), order[ends].tolist(), strict=True):
                 if (score := totals.item(place) / penalties.item(length)) > best_scores.item(sentence):
                     written = tokens[rows.item(place // width), 1:length].tolist()
                     best[sentence], best_scores[sentence] = Hypothesis(written, totals.item(place), True), score
             totals.put(order[ends], -np.inf)
-            order = order[np.arange(len(order))[:, None], ends.argsort(1, kind="stable")]
+            order = order.take(ends.argsort(1, kind="stable") + _grid(*order.shape)[:, :1])
         order = order[:, :beam]
         scores, ids, parents = totals.take(order), ids.take(order), rows.take(order // width)
 
@@ -72,16 +71,22 @@ def beam_search(stepper: Stepper, sources: Ragged, caps: Ids, start: int, end: i
             needed = best_scores.take(active) * penalties.take(np.minimum(length + HORIZON, caps))
             scores[scores <= needed[:, None]] = -np.inf
         live = scores > -np.inf
-        rows, parents, ids = live.cumsum().reshape(live.shape) - 1, parents[live], ids[live]
+        rows, parents, ids = _grid(*live.shape), parents[live], ids[live]
         if not len(parents):
             break
-        if not (going := live[:, 0]).all():
+        if len(parents) < live.size:
+            going, rows = live[:, 0], live.cumsum().reshape(live.shape) - 1
             active, caps, scores, rows = active[going], caps[going], scores[going], rows[going]
         tokens = tokens.take(parents, 0)
         tokens[:, length] = ids
         stepper.select(parents)
 
     return [best.get(i) or Hypothesis([], -np.inf, False) for i in range(count)]  # with all banned, there is none
+
+
+@lru_cache(512)
+def _grid(rows: int, columns: int) -> Ids:
+    return np.arange(rows * columns).reshape(rows, columns)
 
 
 @lru_cache

@@ -42,14 +42,15 @@ class Continuation:
         return len(self.tokens) - self.start
 
     def draft(self, most: int) -> list[int]:
-        """What followed the last two tokens when they last occurred."""
+        """What followed the last two tokens when they last occurred: a token for each one before them that matches."""
         if (most := min(most, len(self.draws) - self.generated - 1)) <= 0:
             return []
         tokens = self.tokens
         self.followed |= {(tokens[i - 2], tokens[i - 1]): i for i in range(self.indexed, len(tokens))}
         self.indexed = max(2, len(tokens))
-        at = self.followed.get(tuple(tokens[-2:]), len(tokens))
-        return (tokens[at : at + most] * most)[:most]
+        at = self.followed.get(tuple(tokens[-2:]), 0)
+        matched = next(n for n in range(most + 3) if n in (at, most + 2) or tokens[at - 1 - n] != tokens[-1 - n])
+        return (tokens[at : at + most] * most)[: max(0, matched - 2)]
 
 
 def continue_all(

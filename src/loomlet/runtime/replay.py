@@ -44,7 +44,8 @@ class Replayed:
         return self.result
 
     def _fit(self, shapes: list[tuple[int, ...]]) -> None:
-        self.places = [buffer[tuple(map(slice, shape))] for buffer, shape in zip(self.buffers, shapes, strict=False)]
+        pairs = zip(self.buffers, shapes, strict=False)
+        self.places = [buffer[: shape[0], : shape[1]] if shape[1:] else buffer[: shape[0]] for buffer, shape in pairs]
         if [place.shape for place in self.places] != shapes:
             self._record(shapes)
             return self._fit(shapes)

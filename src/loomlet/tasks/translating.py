@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from loomlet.store.folder import Bundle
 
 BATCH_ROWS = 240  # over all beams; more, and the logits leave the cache
 FREE = Lengths()
+Written = tuple[str, Hypothesis]
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,12 @@ def translate(
     bundle: Bundle, texts: Sequence[str], config: DecodingConfig, lengths: Lengths = FREE
 ) -> list[Translation]:
     """One translation for each text. Blank gives blank, and a text too long for the model goes in parts."""
-    sources = bundle.source.encode([text if text.strip() else "" for text in texts])
-    parts = [
-        [bundle.source.source(part, ids) for part in _parts(ids, bundle.config.longest, bundle.source)]
-        for ids in sources
-    ]
-    outputs = iter(_search(bundle, [part for text in parts for part in text], config, lengths))
-    return [_join([next(outputs) for _ in text], bundle.target) for text in parts]
+    source, longest = bundle.source, bundle.config.longest
+    encoded = source.encode([text if text.strip() else "" for text in texts])
+    parts = [[ids] if 0 < len(ids) <= longest else list(_parts(ids, longest, source)) for ids in encoded]
+    framed = [source.source(part, ids) for ids, text in zip(encoded, parts, strict=True) for part in text]
+    outputs = iter(_search(bundle, framed, config, lengths))
+    return [_join(islice(outputs, len(text))) for text in parts]
 
 
 def _parts(ids: list[int], longest: int, vocabulary: Vocabulary) -> Iterator[list[int]]:
@@ -55,27 +55,30 @@ def _parts(ids: list[int], longest: int, vocabulary: Vocabulary) -> Iterator[lis
         start = end
 
 
-def _search(bundle: Bundle, sources: list[list[int]], config: DecodingConfig, lengths: Lengths) -> list[Hypothesis]:
+def _search(bundle: Bundle, sources: list[list[int]], config: DecodingConfig, lengths: Lengths) -> list[Written]:
     """Search in batches of like length, since those finish together."""
     start, end, positions = bundle.target.start, bundle.target.end, bundle.config.model.max_positions
     assert start is not None and end is not None
     constraints = ban(bundle.target.unwritable), ban([end], until=max(lengths.min_tokens, 1))
 
-    def search(chosen: list[int]) -> Iterable[tuple[int, Hypothesis]]:
+    def search(chosen: list[int]) -> Iterable[tuple[int, Written]]:
         batch = Ragged.of([sources[i] for i in chosen])
         caps = np.maximum(batch.lengths + np.maximum(batch.lengths, 50), lengths.min_tokens + 1)
         caps = np.minimum(np.full_like(caps, lengths.max_tokens) if lengths.max_tokens else caps, positions)
         with borrowed(bundle.network, Stepper) as stepper:
-            return zip(chosen, beam_search(stepper, batch, caps, start, end, config, constraints), strict=True)
+            best = beam_search(stepper, batch, caps, start, end, config, constraints)
+        return zip(chosen, [(bundle.target.decode(each.tokens), each) for each in best], strict=True)
 
     rows = BATCH_ROWS * (1 if ops.engine().replays else 2) // config.beam
     found = dict(chain.from_iterable(each_batch(search, by_length(list(map(len, sources)), 32 * rows, rows))))
     return [found[i] for i in range(len(sources))]
 
 
-def _join(parts: list[Hypothesis], vocabulary: Vocabulary) -> Translation:
-    text = " ".join(vocabulary.decode(part.tokens) for part in parts)
-    tokens = sum(len(part.tokens) + part.finished for part in parts)
-    confidence = math.exp(sum(part.log_probability for part in parts) / max(tokens, 1))
-    flags = [] if all(part.finished for part in parts) else ["length_cap"]
-    return Translation(" ".join(text.splitlines()), round(confidence, 4), flags)
+def _join(parts: Iterable[Written]) -> Translation:
+    lines, log_probability, tokens, flags = list[str](), 0.0, 0, []
+    for text, found in parts:
+        lines += text.splitlines()
+        log_probability += found.log_probability
+        tokens += len(found.tokens) + found.finished
+        flags = flags if found.finished else ["length_cap"]
+    return Translation(" ".join(lines), round(math.exp(log_probability / max(tokens, 1)), 4), flags)

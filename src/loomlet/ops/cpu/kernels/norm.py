@@ -2,9 +2,38 @@
 
 import math
 
+from numpy import float32
+
 from .functions import keep, share
-from .lanes import LANES, fill, lane_numbers, total, where
+from .lanes import LANES, fill, inline, lane_numbers, total, where
 from .memory import Floats, fp32, given, load, store
+
+
+@inline
+def norm_row(width: int, stream: Floats, branch: Floats, gain: Floats, bias: Floats, eps: float, dropout: float,
+             seed: int, summed: Floats, normed: Floats, normed_stream: Floats, row: int) -> tuple[float, float]:  # fmt: skip
+    at, sums, squares, per_channel = row * width, fill(0.0), fill(0.0), float32(1 / width)
+    for j in range(0, width, LANES):
+        x = load(branch + (at + j), width - j)
+        if dropout > 0:
+            x *= keep(seed, dropout, row, j)
+        if given(stream):
+            x += load(stream + (at + j), width - j)
+        store(summed + (at + j), width - j, x)
+        sums += x
+    mean = total(sums) * per_channel
+    for j in range(0, width, LANES):
+        x = load(summed + (at + j), width - j) - mean
+        x = x if j + LANES <= width else where(lane_numbers() < width - j, x, 0.0)
+        squares += x * x
+    scale = float32(1) / math.sqrt(total(squares) * per_channel + float32(eps))
+    for j in range(0, width, LANES):
+        x = (load(summed + (at + j), width - j) - mean) * scale
+        x = x * load(gain + j, width - j) + load(bias + j, width - j)
+        store(normed + (at + j), width - j, x)
+        if given(normed_stream):
+            store(fp32(normed_stream) + (at + j), width - j, x)
+    return mean, scale
 
 
 def add_norm(thread: int, threads: int, rows: int, width: int, stream: Floats, branch: Floats, gain: Floats,
@@ -14,27 +43,8 @@ def add_norm(thread: int, threads: int, rows: int, width: int, stream: Floats, b
     stream, gain, bias, summed = fp32(stream), fp32(gain), fp32(bias), fp32(summed)
     first, end = share(thread, threads, rows)
     for row in range(first, end):
-        at, sums, squares = row * width, fill(0.0), fill(0.0)
-        for j in range(0, width, LANES):
-            x = load(branch + (at + j), width - j)
-            if dropout > 0:
-                x *= keep(seed, dropout, row, j)
-            if given(stream):
-                x += load(stream + (at + j), width - j)
-            store(summed + (at + j), width - j, x)
-            sums += x
-        mean = total(sums) / width
-        for j in range(0, width, LANES):
-            x = where(lane_numbers() < width - j, load(summed + (at + j), width - j) - mean, 0.0)
-            squares += x * x
-        scale = 1 / math.sqrt(total(squares) / width + eps)
-        moments[2 * row], moments[2 * row + 1] = mean, scale
-        for j in range(0, width, LANES):
-            x = (load(summed + (at + j), width - j) - mean) * scale
-            x = x * load(gain + j, width - j) + load(bias + j, width - j)
-            store(normed + (at + j), width - j, x)
-            if given(normed_stream):
-                store(fp32(normed_stream) + (at + j), width - j, x)
+        moments[2 * row], moments[2 * row + 1] = norm_row(width, stream, branch, gain, bias, eps, dropout, seed,
+                                                          summed, normed, normed_stream, row)  # fmt: skip
 
 
 def add_norm_backward(thread: int, threads: int, rows: int, width: int, summed: Floats, moments: Floats,
