@@ -41,7 +41,9 @@ def peak_meter() -> Callable[[], float]:
     ]
     lines += ["%m = add i64 %n, 1", f"%more = icmp slt i64 %m, {STEPS}", "br i1 %more, label %loop, label %end", "end:"]
     lines += [f"store volatile {sums} %c{i}, ptr %p, align 1" for i in chains]
-    linker = binding.create_mcjit_compiler(binding.parse_assembly("\n".join([*lines, "ret void }"])), launch._target())
+    linker = binding.create_mcjit_compiler(
+        binding.parse_assembly("\n".join([*lines, "ret void }"])), launch.target_machine()
+    )
 
     def measure() -> float:
         spin = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(linker.get_function_address("spin"))

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from .model import ModelConfig
 from .schema import Section
@@ -35,5 +35,5 @@ class StackConfig(Section):
     model: ModelConfig
     causal: bool
     vocab_size: PositiveInt
-    heads: dict[str, HeadConfig] = {}  # by the name that `--task` takes; the first is the default
+    heads: dict[str, HeadConfig] = Field(default_factory=dict)  # by `--task` name; the first is the default
     embedding: EmbeddingConfig = EmbeddingConfig()

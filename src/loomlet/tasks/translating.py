@@ -75,7 +75,7 @@ def _search(bundle: Bundle, sources: list[list[int]], config: DecodingConfig, le
 
 
 def _join(parts: Iterable[Written]) -> Translation:
-    lines, log_probability, tokens, flags = list[str](), 0.0, 0, []
+    lines, log_probability, tokens, flags = list[str](), 0.0, 0, list[str]()
     for text, found in parts:
         lines += text.splitlines()
         log_probability += found.log_probability

@@ -5,19 +5,34 @@ words, and unpacks it by the kernel's annotations.
 """
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import numba
+from joblib import Parallel, cpu_count, delayed, parallel_config
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .kernels import attention, cached, embedding, integer_product, logits, norm, product, replay, sampling, updates
 from .kernels.lanes import I32, I64, call, inline
 from .kernels.memory import FLOATS, INTS, Floats, Ints
+from .launch import target_machine
 
+# The slowest to compile come first, so that the cores finish together.
+MODULES = (
+    "attention",
+    "cached",
+    "product",
+    "integer_product",
+    "sampling",
+    "logits",
+    "norm",
+    "updates",
+    "embedding",
+    "replay",
+)
 CODES = {int: "q", float: "d", Floats: "F", Ints: "I"}  # the letters in which `launch` gets a signature
 TYPES = {"q": types.int64, "d": types.float64, "F": FLOATS, "I": INTS}
 
@@ -48,13 +63,20 @@ def _entry_point(kernel: Callable[..., None], codes: str) -> Any:
     return numba.cfunc(types.void(INTS), forceinline=True)(entry)
 
 
-def compile_kernels(machine: binding.TargetMachine) -> Iterator[tuple[str, str, bytes]]:
-    """Each kernel's name, signature and object code. Its symbol is `loomlet_` and its name."""
-    for module in attention, cached, embedding, integer_product, logits, norm, product, replay, sampling, updates:
-        for kernel in module.KERNELS:
-            parameters = list(inspect.signature(kernel).parameters.values())[2:]
-            codes = "".join(CODES[parameter.annotation] for parameter in parameters)
-            entry = _entry_point(kernel, codes)
-            code = binding.parse_assembly(entry.inspect_llvm())
-            code.get_function(entry.native_name).name = f"loomlet_{kernel.__name__}"
-            yield kernel.__name__, codes, machine.emit_object(code)
+def _compile(module: str) -> dict[str, bytes]:
+    objects = {}
+    for kernel in import_module(f"{__package__}.kernels.{module}").KERNELS:
+        parameters = list(inspect.signature(kernel).parameters.values())[2:]
+        codes = "".join(CODES[parameter.annotation] for parameter in parameters)
+        entry = _entry_point(kernel, codes)
+        code = binding.parse_assembly(entry.inspect_llvm())
+        code.get_function(entry.native_name).name = f"loomlet_{kernel.__name__}"
+        objects[f"{kernel.__name__} {codes}"] = target_machine().emit_object(code)
+    return objects
+
+
+def compile_kernels() -> dict[str, bytes]:
+    """Each kernel's object code, under its name and signature. Its symbol is `loomlet_` and its name."""
+    with parallel_config("loky", n_jobs=min(cpu_count(), 4), idle_worker_timeout=1):
+        compiled = Parallel(batch_size=1)(map(delayed(_compile), MODULES))
+    return {name: code for objects in compiled for name, code in objects.items()}

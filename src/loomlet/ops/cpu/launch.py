@@ -41,7 +41,7 @@ def openmp() -> ctypes.CDLL | None:
     return library
 
 
-def _target() -> binding.TargetMachine:
+def target_machine() -> binding.TargetMachine:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     # A name implies features that a virtual machine may have switched off, so those are named too.
@@ -70,7 +70,7 @@ def _objects() -> dict[str, bytes]:
     log.info("Compiling kernels for this processor. This happens once.")
     from .compiler import compile_kernels
 
-    objects = {f"{name} {codes}": code for name, codes, code in compile_kernels(_target())}
+    objects = compile_kernels()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -88,7 +88,7 @@ def load_kernels() -> None:
         for name in "omp_get_thread_num", "omp_get_num_threads":
             binding.add_symbol(name, ctypes.cast(getattr(openmp(), name), ctypes.c_void_p).value)
         objects = _objects()
-        linker = binding.create_mcjit_compiler(binding.parse_assembly(""), _target())
+        linker = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
         for code in objects.values():
             linker.add_object_file(binding.ObjectFileRef.from_data(code))
         linker.finalize_object()

@@ -11,7 +11,8 @@ from .memory import Floats, fp32, given, load, store
 
 @inline
 def norm_row(width: int, stream: Floats, branch: Floats, gain: Floats, bias: Floats, eps: float, dropout: float,
-             seed: int, summed: Floats, normed: Floats, normed_stream: Floats, row: int) -> tuple[float, float]:  # fmt: skip
+             seed: int, summed: Floats, normed: Floats, normed_stream: Floats,
+             row: int) -> tuple[float, float32]:  # fmt: skip
     at, sums, squares, per_channel = row * width, fill(0.0), fill(0.0), float32(1 / width)
     for j in range(0, width, LANES):
         x = load(branch + (at + j), width - j)
