@@ -8,19 +8,32 @@ from .errors import LoomletError
 if TYPE_CHECKING:
     from .api.evaluation import evaluate
     from .api.export import export
+    from .api.language_model import LanguageModel
     from .api.loading import load
     from .api.predictor import Predictor
     from .api.training import resume, train
     from .api.translator import Translator
     from .tasks.head import Prediction
 
-__all__ = ["LoomletError", "Prediction", "Predictor", "Translator", "evaluate", "export", "load", "resume", "train"]
+__all__ = [
+    "LanguageModel",
+    "LoomletError",
+    "Prediction",
+    "Predictor",
+    "Translator",
+    "evaluate",
+    "export",
+    "load",
+    "resume",
+    "train",
+]
 _HOMES = {
     "evaluate": "api.evaluation",
     "export": "api.export",
     "load": "api.loading",
     "resume": "api.training",
     "train": "api.training",
+    "LanguageModel": "api.language_model",
     "Prediction": "tasks.head",
     "Predictor": "api.predictor",
     "Translator": "api.translator",

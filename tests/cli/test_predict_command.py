@@ -13,7 +13,6 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 import loomlet
-from loomlet.api import inputs
 from loomlet.cli.commands import app
 from loomlet.cli.streams import _as_they_arrive
 from loomlet.data.table_formats import Row
@@ -31,7 +30,7 @@ def classifier(tiny_checkpoint):
 @pytest.fixture
 def run(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(inputs, "WINDOW_TEXTS", 3)
+    monkeypatch.setattr("loomlet.data.windowing.WINDOW_TEXTS", 3)
     with Path("in.csv").open("w", newline="") as file:
         csv.writer(file).writerows([NAMES, *ROWS])
 

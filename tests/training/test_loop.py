@@ -28,9 +28,10 @@ class Regression:
         self.x = torch.randn(count, 4, generator=torch.Generator().manual_seed(count))
         self.batcher = Batcher(count, lambda examples: 1 + examples % 5, recipe.batch, recipe.seed)
 
-    def batch(self, examples, progress, rng):
+    def batches(self, examples, progress, rng):
         self.seen += examples.tolist()
-        return SimpleNamespace(x=self.x[np.repeat(examples, 1 + examples % 5)], tokens=int((1 + examples % 5).sum()))
+        x = self.x[np.repeat(examples, 1 + examples % 5)]
+        return [SimpleNamespace(x=x, tokens=len(x), predictions=len(x))]
 
     def loss(self, batch, scale):
         return (self.head(self.body(batch.x))[:, 0] - batch.x.sum(1)).square().sum() * scale

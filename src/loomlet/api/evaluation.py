@@ -21,6 +21,8 @@ OPTIONS = {  # that apply to each kind of task
     "next_sentence": (*TABLE, "documents"),
     "classify": (*TABLE, "label"),
     "similarity": (*TABLE, "label"),
+    "rank": (*TABLE, "label"),
+    "choose": (*TABLE, "label", "choice"),
     "answer": (*TABLE, "label", "abstain"),
     "tag": ("text", "label"),
 }
@@ -34,6 +36,7 @@ def evaluate(
     examples: int = 0,
     text: Columns = None,
     label: Column | None = None,
+    choice: Columns = None,
     source: Column | None = None,
     target: Column | None = None,
     header: bool | None = None,
@@ -52,7 +55,8 @@ def evaluate(
     if not head and task not in (None, kind):
         raise LoomletError(f"The model has no task {task!r}: it is a translator. Leave --task out.")
     given = applicable(
-        kind, OPTIONS[kind], text=text, label=label, source=source, target=target, header=header, sheet=sheet,
+        kind, OPTIONS[kind], text=text, label=label, choice=choice,
+        source=source, target=target, header=header, sheet=sheet,
         beam=beam, bleu_tokenize=bleu_tokenize, documents=documents, stride=stride, last_word=last_word or None,
         abstain=abstain,
     )  # fmt: skip
@@ -62,6 +66,8 @@ def evaluate(
 
             return evaluate_translator(model, paths, examples, **given)
         assert head and isinstance(model, Predictor)
-        options = {name: value for name, value in given.items() if name not in (*TABLE, "label")}
+        options = {name: value for name, value in given.items() if name not in (*TABLE, "label", "choice")}
         with model.engine.running():
-            return evaluate_head(head, paths, layout_of(text, label, header, sheet), max(examples, 0), **options)
+            return evaluate_head(
+                head, paths, layout_of(text, label, header, sheet, choice), max(examples, 0), **options
+            )

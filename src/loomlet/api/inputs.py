@@ -1,11 +1,11 @@
 """The forms in which data may be handed to the library."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 from loomlet.data.columns import Layout
 from loomlet.errors import LoomletError
@@ -13,9 +13,6 @@ from loomlet.errors import LoomletError
 Data = str | PathLike[str] | Sequence[str | PathLike[str]] | Any  # or a pandas or Polars DataFrame
 Column = str | int  # its name, or its number from 1
 Columns = Column | Sequence[Column] | None
-Item = TypeVar("Item")
-
-WINDOW_TEXTS, WINDOW_CHARACTERS = 2048, 1 << 19
 
 
 def is_frame(data: Data) -> bool:
@@ -54,10 +51,15 @@ def as_files(data: Data) -> Iterator[list[Path]]:
             raise LoomletError(str(error).replace(str(path), "The DataFrame")) from None
 
 
-def layout_of(text: Columns, label: Column | None, header: bool | None, sheet: Column | None) -> Layout:
-    columns = [] if text is None else [text] if isinstance(text, str | int) else text
+def layout_of(
+    text: Columns, label: Column | None, header: bool | None, sheet: Column | None, choice: Columns = None
+) -> Layout:
     label, sheet = (None if value is None else str(value) for value in (label, sheet))
-    return Layout(text=tuple(map(str, columns)), label=label, header=header, sheet=sheet)
+    return Layout(text=_names(text), label=label, choice=_names(choice), header=header, sheet=sheet)
+
+
+def _names(columns: Columns) -> tuple[str, ...]:
+    return () if columns is None else (str(columns),) if isinstance(columns, str | int) else tuple(map(str, columns))
 
 
 def applicable(task: str, allowed: Collection[str], **options: Any) -> dict[str, Any]:
@@ -66,20 +68,3 @@ def applicable(task: str, allowed: Collection[str], **options: Any) -> dict[str,
     if stray := [f"--{name}".replace("_", "-") for name in given if name not in allowed]:
         raise LoomletError(f"{stray[0]} does not apply to this model's task, {task}. Leave it out.")
     return given
-
-
-def is_full(count: int, characters: int) -> bool:
-    """Whether texts are enough to be sorted into batches together."""
-    return count >= WINDOW_TEXTS or characters >= WINDOW_CHARACTERS
-
-
-def in_windows(items: Iterable[Item], texts: Callable[[Item], Iterable[str]]) -> Iterator[list[Item]]:
-    window, characters = list[Item](), 0
-    for item in items:
-        window.append(item)
-        characters += sum(map(len, texts(item)))
-        if is_full(len(window), characters):
-            yield window
-            window, characters = [], 0
-    if window:
-        yield window

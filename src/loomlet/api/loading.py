@@ -23,4 +23,6 @@ def load(
     load_weights(stored, choice.engine)
     if isinstance(bundle, Bundle):
         return Translator(bundle, choice.ready())
-    return (LanguageModel if "lm" in bundle.config.heads else Predictor)(bundle, choice.ready())
+    return (LanguageModel if any(head.kind == "lm" for head in bundle.config.heads.values()) else Predictor)(
+        bundle, choice.ready()
+    )

@@ -1,23 +1,28 @@
 """A model of one stack, as users hold it: `predict` and `embed`."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, overload
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from loomlet.config.heads import EmbeddingConfig
-from loomlet.data.columns import Needs, open_columns
+from loomlet.data.columns import Layout, Needs, open_columns
+from loomlet.data.token_cache import in_lists
+from loomlet.data.windowing import in_windows
 from loomlet.errors import LoomletError
 from loomlet.ops import Engine
 from loomlet.store.bundles import StackBundle
 from loomlet.tasks.embed import embed
-from loomlet.tasks.head import Head, Prediction, Texts
-from loomlet.tasks.kinds import KINDS, needs_of
+from loomlet.tasks.head import Head, Texts
+from loomlet.tasks.kinds import KINDS, common_needs
 from loomlet.tasks.windows import Frame
 
-from .inputs import Columns, applicable, as_files, in_windows, is_frame, layout_of
+from .inputs import Columns, applicable, as_files, is_frame, layout_of
 from .model import Model, checked_text
+
+SHARED_TEXTS = 128  # whose states are held at a time, for several heads
 
 
 class Predictor(Model):
@@ -25,6 +30,7 @@ class Predictor(Model):
         super().__init__(engine)
         self.bundle = bundle
         self.frame = Frame.of(bundle.vocabulary.tokenizer, bundle.config.model.max_positions)
+        self.heads = {name: Head.of(bundle, name) for name in bundle.config.heads}
 
     def head(self, task: str | None = None) -> Head:
         """The head of that name, or else the first."""
@@ -34,38 +40,43 @@ class Predictor(Model):
         found = [name for name in names if task in (None, name, name.replace("_", "-"))]
         if not found:
             raise LoomletError(f"The model has no task {task!r}. Give --task one of: {', '.join(names)}.")
-        return Head(self.bundle, found[0], self.frame)
+        return self.heads[found[0]]
 
     def predicting_head(self, task: str | None = None) -> Head:
         if (head := self.head(task)).config.kind not in KINDS:
             raise LoomletError("This is a language model, with no head to predict with. Use `generate` or `embed`.")
         return head
 
-    @overload
-    def predict(self, inputs: str | tuple[str, str] | Mapping[str, str], *, task: str | None = None,
-                top: int | None = None, abstain: float | None = None) -> Prediction: ...  # fmt: skip
-    @overload
-    def predict(self, inputs: Iterable[Any], *, task: str | None = None, top: int | None = None,
-                abstain: float | None = None, text: Columns = None) -> list[Prediction]: ...  # fmt: skip
+    def predict(self, inputs: Any, *, task: str | Sequence[str] | None = None, top: int | None = None,
+                abstain: float | None = None, text: Columns = None, choice: Columns = None) -> Any:  # fmt: skip
+        """A `Prediction` for each text, pair of texts, or row of a DataFrame, whose columns `text` may name.
 
-    def predict(self, inputs: Any, *, task: str | None = None, top: int | None = None,
-                abstain: float | None = None, text: Columns = None) -> Prediction | list[Prediction]:  # fmt: skip
-        """A result for each text, pair of texts, or row of a DataFrame, whose columns `text` may name.
-
-        `top` adds that many `alternatives`. With `abstain`, a question gets an empty answer where no answer
-        beats the best span by more than that margin.
+        With a list of tasks, each result is a dict by task, and each text is encoded once for them all. `top` adds
+        that many `alternatives`. With `abstain`, a question gets an empty answer where no answer beats the best
+        span by more than that margin.
         """
-        head = self.predicting_head(task)
-        kind = KINDS[head.config.kind]
-        options = applicable(head.config.kind, kind.options, top=top, abstain=abstain)
+        several = not (task is None or isinstance(task, str))
+        heads = [self.predicting_head(name) for name in (task if several else [task]) or [None]]  # type: ignore[arg-type]
         if top is not None and (not isinstance(top, int) or top < 1):
             raise LoomletError(f"--top must be a whole number from 1, not {top!r}.")
-        is_pair = isinstance(inputs, tuple) and len(inputs) == 2 and isinstance(inputs[0], str) and 2 in kind.texts
-        single = is_pair or isinstance(inputs, str | Mapping)
-        results: list[Prediction] = []
+        options = [
+            applicable(each.config.kind, KINDS[each.config.kind].options, top=top, abstain=abstain) for each in heads
+        ]
+        needs = common_needs(heads)
+        is_pair = isinstance(inputs, tuple) and len(inputs) > 1 and isinstance(inputs[0], str)
+        single = isinstance(inputs, str | Mapping) or (is_pair and (needs.choices or len(inputs) in needs.texts))
+        layout, results = layout_of(text, None, None, None, choice), list[Any]()
         with self.engine.running():
-            for window in in_windows(_inputs([inputs] if single else inputs, text, needs_of(head)), iter):
-                results += kind.predict(head, window, **options)
+            for window in in_windows(_inputs([inputs] if single else inputs, layout, needs), iter):
+                if not several:
+                    results += KINDS[heads[0].config.kind].predict(heads[0], window, **options[0])
+                for part in in_lists(window, SHARED_TEXTS) if several else ():
+                    states: dict[Any, Any] = {}
+                    found = {
+                        head.name: KINDS[head.config.kind].predict(replace(head, shared=states), part, **given)
+                        for head, given in zip(heads, options, strict=True)
+                    }
+                    results += [dict(zip(found, row, strict=True)) for row in zip(*found.values(), strict=True)]
         return results[0] if single else results
 
     def embed(
@@ -81,19 +92,21 @@ class Predictor(Model):
             config = EmbeddingConfig.checked(config.model_dump() | given)
         blocks = [np.zeros((0, self.bundle.config.model.width), np.float32)]
         with self.engine.running():
-            for window in in_windows(_inputs([texts] if single else texts, text, Needs()), iter):
+            for window in in_windows(
+                _inputs([texts] if single else texts, layout_of(text, None, None, None), Needs()), iter
+            ):
                 blocks.append(embed(self.bundle, self.frame, [each for (each,) in window], config))
         return blocks[1][0] if single else np.concatenate(blocks)
 
 
-def _inputs(inputs: Any, text: Columns, needs: Needs) -> Iterator[Texts]:
+def _inputs(inputs: Any, layout: Layout, needs: Needs) -> Iterator[Texts]:
     if is_frame(inputs):
         with as_files(inputs) as (path,):
             if len(inputs):
-                chosen = open_columns(path, layout_of(text, None, None, None), needs)
+                chosen = open_columns(path, layout, needs)
                 yield from map(chosen.texts, chosen.table.written)
-    elif text is not None:
-        raise LoomletError("`text=` names a DataFrame's columns. Leave it out for a list of texts.")
+    elif layout != Layout():
+        raise LoomletError("`text=` and `choice=` name a DataFrame's columns. Leave them out for a list of texts.")
     elif isinstance(inputs, Iterable):
         yield from (_texts(entry, needs.texts) for entry in inputs)
     else:
@@ -103,8 +116,13 @@ def _inputs(inputs: Any, text: Columns, needs: Needs) -> Iterator[Texts]:
 def _texts(entry: Any, counts: tuple[int, ...]) -> Texts:
     if isinstance(entry, Mapping) and entry.keys() >= {"question", "context"}:
         entry = entry["question"], entry["context"]
+    elif isinstance(entry, Mapping) and entry.keys() >= {"context", "choices"}:
+        entry = entry["context"], entry["choices"]
+    if isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[1], tuple | list):
+        entry = entry[0], *entry[1]
     texts = tuple(map(checked_text, entry)) if isinstance(entry, tuple | list) else (checked_text(entry),)
     if len(texts) not in counts:
-        takes = " or ".join(("one text", "a pair of texts")[count - 1] for count in counts)
+        names = {1: "one text", 2: "a pair of texts", 3: "a context and a list of choices"}
+        takes = " or ".join(names[count] for count in counts if count in names)
         raise LoomletError(f"Each input to this task must be {takes}, not {entry!r:.80}.")
     return texts

@@ -12,7 +12,7 @@ from loomlet.training.presets import check_settings
 from loomlet.training.run_folder import Request, RunFolder
 from loomlet.training.settings import anchored, overlay, read_settings
 
-from .inputs import Data, as_paths, is_frame, write_frame
+from .inputs import Column, Columns, Data, as_paths, is_frame, write_frame
 
 if TYPE_CHECKING:
     from .model import Model
@@ -24,15 +24,21 @@ def train(
     *,
     out: str | Path,
     valid: Data = None,
+    from_: str | Path | None = None,
     preset: str | None = None,
     minutes: float | None = None,
     epochs: int | None = None,
     steps: int | None = None,
     seed: int | None = None,
-    source: str | int | None = None,
-    target: str | int | None = None,
+    text: Columns = None,
+    label: Column | None = None,
+    choice: Columns = None,
+    source: Column | None = None,
+    target: Column | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    documents: str | None = None,
+    name: str | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str | None = "auto",
     precision: str | None = "auto",
@@ -40,12 +46,15 @@ def train(
 ) -> "Model":
     """Train a model into the new folder `out`, and return it.
 
-    `task` is a task's name, a bundled recipe's name or a recipe file. `settings` takes any recipe key,
-    such as `{"model.width": 256}`.
+    `task` is a task's name, a bundled recipe's name or a recipe file. `from_` is the model to fine-tune.
+    `settings` takes any recipe key, such as `{"model.width": 256}`.
     """
     started, hardware = time.monotonic(), hardware_of(device, precision, threads)
-    changes = merge(settings or {}, as_settings(preset, seed, minutes, epochs, steps, source, target, header, sheet))
-    start_training(task, data, valid, changes, Path(out), hardware, started)
+    options = as_settings(
+        from_=from_, preset=preset, minutes=minutes, epochs=epochs, steps=steps, seed=seed, text=text, label=label,
+        choice=choice, source=source, target=target, header=header, sheet=sheet, documents=documents, name=name,
+    )  # fmt: skip
+    start_training(task, data, valid, merge(settings or {}, options), Path(out), hardware, started)
     return _load(out, hardware)
 
 
@@ -73,10 +82,10 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value is not None}
 
 
-def as_settings(*options: Any) -> dict[str, Any]:
+def as_settings(**options: Any) -> dict[str, Any]:
     """The options that `train` has names for, as recipe keys."""
-    keys = "preset", "seed", "budget.minutes", "budget.epochs", "budget.steps", "source", "target", "header", "sheet"
-    return given(dict(zip(keys, options, strict=True)))
+    keys = {"from_": "from"} | {unit: f"budget.{unit}" for unit in Budget.model_fields}
+    return {keys.get(name, name): value for name, value in given(options).items()}
 
 
 def start_training(
@@ -90,8 +99,8 @@ def start_training(
     paths = {key: as_paths(entry) for key, entry in inputs.items() if key not in frames}
     settings = overlay(settings, anchored(changes | paths, Path.cwd()))
     settings |= {key: [f"checkpoint/{key}.jsonl"] for key in frames}
-    if not check_settings(settings).data:
-        raise LoomletError("There is no data to train on. Give two line-aligned files, source first, or one table.")
+    if not check_settings(settings).data and not settings.get("tasks"):
+        raise LoomletError("There is no data to train on. Give a table, or for a translator two line-aligned files.")
 
     folder, request = RunFolder(out.expanduser()), Request(settings=settings, hardware=hardware)
     with folder.created():

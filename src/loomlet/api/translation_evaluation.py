@@ -5,13 +5,14 @@ from pathlib import Path
 from loomlet.data.corpus import Corpus
 from loomlet.data.parallel import Columns, choose_columns, read_pairs
 from loomlet.data.token_cache import TokenCache
+from loomlet.data.windowing import in_windows
 from loomlet.messages import log
 from loomlet.progress import progress
 from loomlet.tasks import Scores
 from loomlet.tasks.translate import mean_loss
 from loomlet.tasks.translation_scores import bleu_metric, corpus_scores, extremes
 
-from .inputs import Column, in_windows
+from .inputs import Column
 from .translator import Translator
 
 

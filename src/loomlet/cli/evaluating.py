@@ -9,7 +9,9 @@ from . import show
 from .options import (
     Abstain,
     Beam,
+    Choice,
     Device,
+    Documents,
     Header,
     Json,
     Label,
@@ -32,10 +34,10 @@ def evaluate(
     data: Annotated[list[Path], Argument(help="Examples with their references, or documents.")],
     task: Task = None,
     examples: Annotated[int, Option(min=0, help="Also show this many best and worst cases.")] = 0,
-    text: Text = None, label: Label = None, source: Source = None, target: Target = None,
+    text: Text = None, label: Label = None, choice: Choice = None, source: Source = None, target: Target = None,
     header: Header = None, sheet: Sheet = None, beam: Beam = None,
     bleu_tokenize: Annotated[str | None, Option(help="sacreBLEU's tokenizer: 13a, none, intl, char, zh...")] = None,
-    documents: Annotated[str | None, Option(metavar="file|paragraph|line", help="What one document is.")] = None,
+    documents: Documents = None,
     stride: Annotated[int | None, Option(min=1, help="Tokens between a language model's windows.")] = None,
     last_word: Annotated[bool, Option("--last-word", help="Score guesses of each document's last word.")] = False,
     abstain: Abstain = None,
@@ -49,6 +51,6 @@ def evaluate(
     scores = evaluate(
         loaded, data, task=task, examples=examples, text=text, label=label, source=source, target=target,
         header=header, sheet=sheet, beam=beam, bleu_tokenize=bleu_tokenize, documents=unit, stride=stride,
-        last_word=last_word, abstain=abstain,
+        last_word=last_word, abstain=abstain, choice=choice,
     )  # fmt: skip
     show.result(scores, show.scores, json)

@@ -22,6 +22,8 @@ Text = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="The text's column, by name or number; twice for a pair.")
 ]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The column of labels, scores or answers.")]
+Choice = Annotated[list[str] | None, Option(metavar="COLUMN", help="A column of choices; once for each.")]
+Documents = Annotated[str | None, Option(metavar="file|paragraph|line", help="What one document is.")]
 Abstain = Annotated[
     float | None, Option(metavar="MARGIN", help="Give no answer where that beats the best one by this much; try 0.")
 ]

@@ -24,12 +24,23 @@ def write_translations(source: Source, run: Run, out: Path | None, as_json: bool
         _write_rows(source, windows, {"translation": str}, lambda result: [result.text], out)
 
 
-def write_predictions(source: Source, run: Run, columns: Added, out: Path | None, as_json: bool) -> None:
-    windows = _results(source, run, "Predicting", out)
+def write_predictions(source: Source, run: Run, tasks: dict[str, Added], out: Path | None, as_json: bool) -> None:
+    """With several tasks, each has an object of its own in JSON, and its name before those of its columns."""
+    windows, several = _results(source, run, "Predicting", out), len(tasks) > 1
+
+    def fields(result: Any) -> dict[str, dict[str, Any]]:
+        return {
+            task: {key: getattr(result[task] if several else result, key) for key in keys}
+            for task, keys in tasks.items()
+        }
+
     if as_json:
-        _write_objects(windows, lambda result: {name: getattr(result, name) for name in columns}, out)
+        _write_objects(windows, lambda result: fields(result) if several else fields(result).popitem()[1], out)
     else:
-        _write_rows(source, windows, columns, lambda result: [getattr(result, name) for name in columns], out)
+        columns = {f"{task}_" * several + key: kind for task, keys in tasks.items() for key, kind in keys.items()}
+        _write_rows(
+            source, windows, columns, lambda result: [x for each in fields(result).values() for x in each.values()], out
+        )
 
 
 Windows = Iterator[tuple[list[Row], Sequence[Any]]]

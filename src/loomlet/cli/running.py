@@ -11,7 +11,7 @@ from loomlet.errors import LoomletError
 from loomlet.messages import log
 
 from . import show
-from .options import Abstain, Beam, Device, Header, Json, Model, Precision, Sheet, Task, Text, Threads
+from .options import Abstain, Beam, Choice, Device, Header, Json, Model, Precision, Sheet, Text, Threads
 
 if TYPE_CHECKING:
     from loomlet.api.predictor import Predictor
@@ -40,31 +40,37 @@ def translate(
 
 
 def predict(
-    model: Model, file: File = None, out: Out = None, task: Task = None,
+    model: Model, file: File = None, out: Out = None,
+    task: Annotated[list[str] | None, Option(metavar="NAME", help="Which head; repeat it for several.")] = None,
     top: Annotated[int | None, Option(min=1, help="Also give this many likeliest labels or words.")] = None,
-    abstain: Abstain = None, text: Text = None, header: Header = None, sheet: Sheet = None,
+    abstain: Abstain = None, text: Text = None, choice: Choice = None, header: Header = None, sheet: Sheet = None,
     json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
 ) -> None:  # fmt: skip
-    """Classify, score, tag, answer or fill in [MASK]."""
+    """Classify, score, rank, choose, tag, answer or fill in [MASK]."""
     from .outputs import check_out
 
     check_out(out, file, json)
     from loomlet.api.inputs import layout_of
-    from loomlet.tasks.kinds import needs_of
+    from loomlet.tasks.kinds import common_needs
 
     from .results import write_predictions
     from .streams import Source
 
     loaded = _predictor(model, "predict", device, precision, threads)
-    head = loaded.predicting_head(task)
+    heads = [loaded.predicting_head(name) for name in dict.fromkeys(task or [None])]  # type: ignore[list-item]
+    names = [head.name for head in heads]
 
     def run(inputs: list[tuple[str, ...]]) -> Sequence[object]:
-        return loaded.predict(inputs, task=task, top=top, abstain=abstain)
+        return loaded.predict(inputs, task=names if names[1:] else names[0], top=top, abstain=abstain)
 
     run([])  # checks the options before any input is waited for
-    source = Source.of(file, layout_of(text, None, header, sheet), needs_of(head))
-    columns = {"prediction": float if head.config.kind == "similarity" else str, "confidence": float}
-    write_predictions(source, run, columns | ({"alternatives": str} if top else {}), out, json)
+    source = Source.of(file, layout_of(text, None, header, sheet, choice), common_needs(heads))
+    numbers, extra = ("similarity", "rank"), {"alternatives": str} if top else {}
+    columns = {
+        head.name: {"prediction": float if head.config.kind in numbers else str, "confidence": float} | extra
+        for head in heads
+    }
+    write_predictions(source, run, columns, out, json)
 
 
 def embed(

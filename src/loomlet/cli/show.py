@@ -32,6 +32,8 @@ def scores(fields: Result) -> Iterator[str]:
     figures = {key: value for key, value in fields.items() if isinstance(value, int | float) and key != "examples"}
     line = "  ".join(f"{NAMES.get(key, key)} {_figure(key, value)}" for key, value in figures.items())
     yield f"{line}  on {fields['examples']:,} {'pairs' if 'bleu' in fields else 'examples'}".lstrip()
+    if baseline := fields.get("baseline"):
+        yield f"Always saying {baseline['label']}: accuracy {baseline['accuracy']:.2f}  macro_f1 {baseline['macro_f1']:.2f}"
     if "signature" in fields:
         yield fields["signature"]
 
@@ -53,7 +55,10 @@ def summary(fields: Result) -> Iterator[str]:
         f"Trained {fields['steps']:,} steps ({fields['epochs']:.1f} epochs) in {duration(fields['seconds'])}, "
         f"at {fields['tokens_per_second']:,.0f} tokens/s. On the validation data:"
     )
-    yield from scores(fields["valid"])
+    valid = fields["valid"]
+    for task, its_scores in [("", valid)] if isinstance(valid.get("examples"), int) else valid.items():
+        yield from [f"\n{task}:"] * bool(task)
+        yield from scores(its_scores)
 
 
 def facts(fields: Result) -> Iterator[str]:

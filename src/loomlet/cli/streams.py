@@ -8,12 +8,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from loomlet.api.inputs import in_windows, is_full
 from loomlet.data.columns import Chosen, Layout, Needs, open_columns
 from loomlet.data.table_formats import Row
 from loomlet.data.tables import TABLES, WORKBOOKS, line_table
 from loomlet.data.text import read_lines, stream_lines, suffix_of
 from loomlet.data.token_cache import in_lists
+from loomlet.data.windowing import in_windows, is_full
 from loomlet.progress import progress
 
 STANDARD_INPUT = Path("standard input")

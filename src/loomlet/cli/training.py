@@ -10,7 +10,23 @@ from typer import Argument, Option
 from loomlet.messages import log
 
 from . import STARTED, show
-from .options import Device, Epochs, Header, Json, Minutes, Precision, Sheet, Source, Steps, Target, Threads
+from .options import (
+    Choice,
+    Device,
+    Documents,
+    Epochs,
+    Header,
+    Json,
+    Label,
+    Minutes,
+    Precision,
+    Sheet,
+    Source,
+    Steps,
+    Target,
+    Text,
+    Threads,
+)
 
 
 @contextmanager
@@ -34,14 +50,17 @@ def demo(
 
 
 def train(
-    task: Annotated[str, Argument(help="`translate`, a recipe file, or `multi30k` or `multi30k-classic`.")],
+    task: Annotated[str, Argument(help="translate, classify, similarity, rank, choose, tag, answer, lm, or a recipe.")],
     out: Annotated[Path, Option(help="A new or empty folder for the model.")],
-    data: Annotated[list[Path] | None, Argument(help="Two line-aligned files, source first, or one table.")] = None,
+    data: Annotated[list[Path] | None, Argument(help="Tables or text files; to translate, a table or two aligned files.")] = None,
     valid: Annotated[list[Path] | None, Option(help="Validation data; twice for two files.")] = None,
+    from_: Annotated[str | None, Option("--from", metavar="MODEL", help="The model to fine-tune.")] = None,
+    name: Annotated[str | None, Option("--task", help="A name for the head; that of an old one continues it.")] = None,
     preset: Annotated[str | None, Option(metavar="auto|classic|base|big", help="The model and its settings.")] = None,
     minutes: Minutes = None, epochs: Epochs = None, steps: Steps = None,
     seed: Annotated[int | None, Option(help="For the first weights, the order of the data, and dropout.")] = None,
     assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any recipe key.")] = None,
+    text: Text = None, label: Label = None, choice: Choice = None, documents: Documents = None,
     source: Source = None, target: Target = None, header: Header = None, sheet: Sheet = None,
     json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
 ) -> None:  # fmt: skip
@@ -51,7 +70,11 @@ def train(
     from loomlet.config.schema import merge
     from loomlet.training.settings import parse_assignments
 
-    options = as_settings(preset, seed, minutes, epochs, steps, source, target, header, sheet)
+    options = as_settings(
+        from_=from_, preset=preset, minutes=minutes, epochs=epochs, steps=steps, seed=seed, text=text or None,
+        label=label, choice=choice or None, source=source, target=target, header=header, sheet=sheet,
+        documents=documents, name=name,
+    )  # fmt: skip
     changes, hardware = merge(parse_assignments(assignments or []), options), hardware_of(device, precision, threads)
     with _resumable(out):
         show.result(

@@ -2,29 +2,49 @@
 
 from typing import Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
-from .model import ModelConfig
+from .model import ModelConfig, Share
 from .schema import Section
 
 Pooling = Literal["first", "mean", "max", "last"]
 
 
-class HeadConfig(Section):
-    """`classify`, `similarity` and `next_sentence` read one token: the first, or a causal model's last."""
+class Columns(Section):
+    """Where the training table kept its texts and labels: by name, or by number if it had no header."""
 
-    kind: Literal["lm", "masked_lm", "next_sentence", "classify", "similarity", "tag", "answer"]
+    text: tuple[str, ...]
+    label: str
+    choice: tuple[str, ...] = ()
+    header: bool
+    width: PositiveInt
+
+
+class HeadConfig(Section):
+    kind: Literal["lm", "masked_lm", "next_sentence", "classify", "similarity", "rank", "choose", "tag", "answer"]
     labels: tuple[str, ...] = ()  # of `classify`, `next_sentence` and `tag`, in the order of the outputs
     hidden: Literal["tanh", "relu"] | None = None  # a dense layer with this activation comes first
     multi_label: bool = False  # each label has a sigmoid of its own
+    # How a whole text is read: at its first token (a causal model's last), as the mean over its tokens, or by SAN.
+    reader: Literal["token", "mean", "san"] = "token"
+    symmetric: bool = False  # a pair is read in both orders
+    dropout: Share = 0.0
+    window: PositiveInt | None = None  # the tokens that it was trained to read at once, if fewer than the positions
+
+    temperature: PositiveFloat = 1.0  # divides the logits, to calibrate them
+    scale: PositiveFloat = 1.0  # a similarity is output · scale + shift
+    shift: float = 0.0
+    abstain: float | None = None  # the margin for giving no answer
+    columns: Columns | None = None
 
     @property
     def outputs(self) -> int:
-        return {"similarity": 1, "answer": 2}.get(self.kind, len(self.labels))
+        return {"similarity": 1, "rank": 1, "choose": 1, "answer": 2}.get(self.kind, len(self.labels))
 
 
 class EmbeddingConfig(Section):
     pooling: Pooling = "mean"
+    trained: bool = False  # to give sentence vectors
     normalise: bool = False  # to length 1
     window: PositiveInt | None = None  # the tokens that it was trained to read at once, if fewer than its positions
 

@@ -7,7 +7,6 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from .model import ModelConfig, Share
 from .schema import Section
 
-TASKS = ("translate",)
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "int8", "bf16", "fp32"]
 
@@ -43,19 +42,24 @@ class OptimizerConfig(Section):
     clip: PositiveFloat | None = None  # the gradient's largest norm
     average: Share = 0.0  # the saved weights are a mean over about this last share of the steps
     freeze: tuple[str, ...] = ()  # beginnings of parameter names
+    freeze_layers: NonNegativeInt = 0  # a single stack's lowest blocks, with the embeddings under them
+    layer_decay: Annotated[float, Field(gt=0, le=1)] = 1.0  # each block's rate, as a share of that of the one above
+    head_boost: PositiveFloat = 1.0  # the rate of a head's last layer, as a multiple of `rate`
 
 
 class ScheduleConfig(Section):
     name: Literal["inverse_sqrt", "linear", "cosine", "trapezoid"] = "inverse_sqrt"
     warmup: NonNegativeInt = 4000  # steps
     decay: Annotated[float, Field(gt=0, le=1)] = 0.7  # the share of the budget on the trapezoid's way down
+    most_epochs: PositiveInt | None = None  # a budget in minutes ends here, if there is time left
 
 
 class BatchConfig(Section):
     tokens: PositiveInt = 2048  # on the target side
     examples: PositiveInt | None = None  # if set, this decides in place of tokens
     accumulate: PositiveInt = 1  # batches a step
-    max_length: PositiveInt = 256  # longer pairs are skipped
+    max_length: PositiveInt = 256  # longer pairs are skipped; a single stack reads longer texts in windows
+    recompute: bool = False  # a single stack's activations, in the backward pass
 
 
 class LossConfig(Section):
@@ -98,7 +102,21 @@ class DecodingConfig(Section):
     length_penalty: NonNegativeFloat = 0.6  # α in ((5 + length) / 6)^α
 
 
-class Recipe(Section):
+class Training(Section):
+    """What the loop needs, whatever the model."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    budget: Budget = Budget()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    schedule: ScheduleConfig = ScheduleConfig()
+    batch: BatchConfig = BatchConfig()
+    validation: ValidationConfig = ValidationConfig()
+    checkpoint: CheckpointConfig = CheckpointConfig()
+
+
+class Recipe(Training):
+    """For a translator."""
+
     task: Literal["translate"]
     preset: Literal["auto", "classic", "base", "big"] = "auto"
     data: tuple[str | Download, ...] = ()
@@ -107,18 +125,11 @@ class Recipe(Section):
     target: str | None = None
     header: bool | None = None
     sheet: str | None = None
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
-    budget: Budget = Budget()
     model: ModelConfig = ModelConfig()
     tokenizer: TokenizerConfig = TokenizerConfig()
-    optimizer: OptimizerConfig = OptimizerConfig()
-    schedule: ScheduleConfig = ScheduleConfig()
-    batch: BatchConfig = BatchConfig()
     loss: LossConfig = LossConfig()
     augment: AugmentConfig = AugmentConfig()
-    validation: ValidationConfig = ValidationConfig()
-    checkpoint: CheckpointConfig = CheckpointConfig()
     decoding: DecodingConfig = DecodingConfig()
 
     @model_validator(mode="after")

@@ -37,7 +37,7 @@ class Section(BaseModel):
         keys = []
         for name, field in cls.model_fields.items():
             inner = field.default.keys() if isinstance(field.default, Section) else []
-            keys += [name, *(f"{name}.{key}" for key in inner)]
+            keys += [field.alias or name, *(f"{name}.{key}" for key in inner)]
         return keys
 
 

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from unicodedata import normalize
 
+from loomlet.config.heads import Columns
 from loomlet.data.squad import squad_table
-from loomlet.data.table_formats import Row, fold
+from loomlet.data.table_formats import Row, fold, listed
 from loomlet.data.tables import WORKBOOKS, HeaderTest, Table, arriving_table, open_table
 from loomlet.data.text import suffix_of
 from loomlet.errors import LoomletError
@@ -23,8 +25,9 @@ SECOND = (
 )
 LABEL = (
     r"(.*[-.])?(labels?|class|category|target|sentiment|intent|topic|score|similarity|rating|quality|judgment)|"
-    r"answers?([-.]text)?|gold"
+    r"answers?([-.]text)?|answer-?(key|right.*)|correct(-.*)?|gold"
 )
+CHOICE = r"(.*[-.])?(choices|options|endings)|.*(choice|option|ending|quiz)-?(\d+|[a-h])|[a-h]"
 BOOKKEEPING = r"(.*[-.])?(id|idx|index|key)|prediction(-\d+)?|confidence(-\d+)?"
 
 
@@ -34,6 +37,7 @@ class Layout:
 
     text: tuple[str, ...] = ()  # each a column's name, or its number from 1
     label: str | None = None
+    choice: tuple[str, ...] = ()
     header: bool | None = None
     sheet: str | None = None
 
@@ -45,6 +49,8 @@ class Needs:
     texts: tuple[int, ...] = (1,)  # how many it can take, the usual number first
     labelled: bool = False
     is_label: Callable[[str], bool] = lambda cell: False  # whether a cell is plainly one
+    choices: bool = False  # the texts are joined into one context, and choices follow it
+    remembered: Columns | None = None  # used for a table of the same layout
 
 
 @dataclass(frozen=True)
@@ -52,21 +58,36 @@ class Chosen:
     table: Table
     text: list[int]
     label: int | None = None
+    choice: tuple[int, ...] = ()
 
     def texts(self, row: Row) -> tuple[str, ...]:
-        return tuple([row.cells[index] for index in self.text])
+        texts, choices = ([row.cells[index] for index in columns] for columns in (self.text, self.choice))
+        if not choices:
+            return tuple(texts)
+        return " ".join(filter(None, texts)), *(choices if choices[1:] else listed(choices[0]) or choices)
+
+    def columns(self) -> Columns:
+        """What a model remembers of a labelled table."""
+        name, header = self.table.label, bool(self.table.names)
+        text, choice = (tuple(map(name, columns)) for columns in (self.text, self.choice))
+        return Columns(text=text, label=name(self.label or 0), choice=choice, header=header, width=self.table.width)
 
     def announce(self) -> None:
         table = self.table
         text = " and ".join(map(table.label, self.text))
         label = "" if self.label is None else f", and the label in column {table.label(self.label)}"
+        label = f", the choices in {' and '.join(map(table.label, self.choice))}" * bool(self.choice) + label
         header = "" if table.names else " The first row is data."
         log.info(f"{table.path.name}: the text is in column{'s' * (len(self.text) > 1)} {text}{label}.{header}")
 
 
 def open_columns(path: Path, layout: Layout, needs: Needs, lines: Iterator[str] | None = None) -> Chosen:
     """Open a table, or one that is still arriving as `lines`, and find what the task needs in it."""
-    if layout.text and len(layout.text) not in needs.texts:
+    if needs.remembered and not (layout.text or layout.choice or lines) and (chosen := _recalled(path, layout, needs)):
+        return chosen
+    if layout.choice and not needs.choices:
+        raise LoomletError("--choice is for the task `choose`. Leave it out.")
+    if layout.text and len(layout.text) not in needs.texts and not needs.choices:
         takes = " or ".join(("one text", "two texts")[count - 1] for count in needs.texts)
         raise LoomletError(f"This task reads {takes}, not {len(layout.text)}. Give --text once for each.")
     if layout.sheet and suffix_of(path) not in WORKBOOKS:
@@ -80,8 +101,22 @@ def open_columns(path: Path, layout: Layout, needs: Needs, lines: Iterator[str] 
     label = _find(table, layout.label, "--label") if layout.label else None
     if label in text:
         raise LoomletError(f"--text and --label are the same column of {path}. Pick from: {table.describe()}.")
-    text = text or _text_columns(table, label, needs)
-    return Chosen(table, text, _label_column(table, text, needs) if needs.labelled and label is None else label)
+    choice = _choice_columns(table, layout, [*text, label]) if needs.choices else []
+    text = text or (_context_columns(table, [label, *choice]) if choice else _text_columns(table, label, needs))
+    label = _label_column(table, text + choice, needs) if needs.labelled and label is None else label
+    return Chosen(table, text, label, tuple(choice))
+
+
+def _recalled(path: Path, layout: Layout, needs: Needs) -> Chosen | None:
+    """The table by the remembered columns, if it has the same names, or with no header the same width."""
+    known, needs = needs.remembered, replace(needs, remembered=None)
+    assert known
+    label = layout.label or (known.label if needs.labelled else None)
+    with suppress(LoomletError):
+        chosen = open_columns(path, replace(layout, text=known.text, choice=known.choice, label=label), needs)
+        if bool(chosen.table.names) == known.header and (known.header or chosen.table.width == known.width):
+            return chosen
+    return None
 
 
 def as_number(cell: str) -> float | None:
@@ -93,7 +128,7 @@ def as_number(cell: str) -> float | None:
 
 def _is_header(layout: Layout, needs: Needs, rows: list[list[str]], index: int) -> bool:
     cells, names = [cell for cell in rows[index] if cell], [fold(cell) for cell in rows[index]]
-    if named := [name for name in (*layout.text, layout.label) if name and not name.isdecimal()]:
+    if named := [name for name in (*layout.text, *layout.choice, layout.label) if name and not name.isdecimal()]:
         if all(fold(name) in names for name in named):
             return True
         if any(fold(named[0]) in map(fold, row) for row in rows):
@@ -162,6 +197,22 @@ def _text_columns(table: Table, label: int | None, needs: Needs) -> list[int]:
         f"{table.path} leaves it open which {wanted} to read, among: {table.describe()}. "
         f"Give --text a name or number{', twice for a pair' * (2 in needs.texts)}."
     )
+
+
+def _choice_columns(table: Table, layout: Layout, taken: list[int | None]) -> list[int]:
+    """A column for each choice, or one that lists them all; `question.choices.text` names such a list of objects."""
+    names = [name if table.find(name) else name.removesuffix(".text") for name in layout.choice]
+    found = [_find(table, name, "--choice") for name in names] or _named(table, _free(table, taken), CHOICE)
+    if len(found) < 2 and not _mostly(table, found, listed):
+        raise LoomletError(f"Give --choice once for each column of choices in {table.path}, among: {table.describe()}.")
+    return found
+
+
+def _context_columns(table: Table, taken: list[int | None]) -> list[int]:
+    free = [index for index in _free(table, taken) if not _named(table, [index], LABEL)]
+    if not (found := _mostly(table, free, lambda cell: " " in cell)):
+        raise LoomletError(f"Give --text the context's column in {table.path}, among: {table.describe()}.")
+    return found
 
 
 def _label_column(table: Table, text: list[int], needs: Needs) -> int:

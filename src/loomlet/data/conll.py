@@ -20,6 +20,11 @@ FORMAT = "Write a word and its tag on each line, split by a tab or spaces, and a
 class Sentence(NamedTuple):
     words: list[str]
     tags: list[str]
+    path: Path = Path()
+
+    @property
+    def texts(self) -> list[str]:
+        return self.words
 
 
 def read_sentences(paths: Sequence[Path], layout: Layout) -> Iterator[Sentence]:
@@ -43,7 +48,7 @@ def _sentences(path: Path, layout: Layout) -> Iterator[Sentence]:
     word = _column(path, layout.text[0], names, width) if layout.text else 1 if universal else 0
     tag = _column(path, layout.label, names, width) if layout.label else 3 if universal else width - 1
     for filled, group in groupby(chain(head, rows), lambda row: bool(row.cells)):
-        sentence = Sentence([], [])
+        sentence = Sentence([], [], path)
         for line, cells, *_ in group if filled else ():
             if len(cells) != width and cells[0].startswith("#"):
                 continue

@@ -1,11 +1,12 @@
 """A parallel corpus before it has a vocabulary: what is in it, and which part is held out."""
 
-import hashlib
 import heapq
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from loomlet.errors import LoomletError
+
+from .holding_out import seeded_rank
 
 Pair = tuple[str, str]
 MOST_HELD_OUT, HELD_OUT_SHARE = 1000, 0.05  # in pairs
@@ -41,12 +42,9 @@ class Corpus:
     def split(self, seed: int) -> tuple["Corpus", "Corpus"]:
         """Into training and validation parts, by a seeded hash, so that equal sources stay together."""
 
-        def rank(source: str) -> bytes:
-            return hashlib.blake2b(f"{seed} {' '.join(source.split())}".encode(), digest_size=8).digest()
-
         wanted = max(1, min(MOST_HELD_OUT, round(self.count * HELD_OUT_SHARE)))
-        edge = max(heapq.nsmallest(wanted, (rank(source) for source, _ in self)))
-        held = [pair for pair in self if rank(pair[0]) <= edge]
+        edge = max(heapq.nsmallest(wanted, (seeded_rank(source, seed) for source, _ in self)))
+        held = [pair for pair in self if seeded_rank(pair[0], seed) <= edge]
         if len(held) == self.count:
             raise LoomletError("There are too few different sources to hold some out. Add data, or give --valid.")
         valid, sources = Corpus.survey(lambda: held, "The held-out data"), {source for source, _ in held}

@@ -20,7 +20,7 @@ def read_documents(
     if unit not in (None, *get_args(Unit)):
         raise LoomletError(f"--documents cannot be {unit!r}. Use file, paragraph or line.")
     found = False
-    for path in _files(paths):
+    for path in files_in(paths):
         for document in filter(str.strip, _documents(path, unit, plain, layout or Layout())):
             found = True
             yield document
@@ -28,7 +28,7 @@ def read_documents(
         raise LoomletError(f"There is no text in {', '.join(map(str, paths))}. Check the path.")
 
 
-def _files(paths: Iterable[Path]) -> Iterator[Path]:
+def files_in(paths: Iterable[Path]) -> Iterator[Path]:
     for path in paths:
         if not path.is_dir():
             yield path

@@ -1,12 +1,12 @@
 """Texts with their labels, from tables."""
 
-import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from loomlet.config.heads import Columns
 from loomlet.data.columns import Layout, Needs, open_columns
-from loomlet.data.table_formats import cell_text
 
 
 class Example(NamedTuple):
@@ -14,6 +14,8 @@ class Example(NamedTuple):
     label: str  # may be blank
     path: Path
     line: int
+    columns: Columns | None = None  # of its table
+    start: int = 0  # about where the first answer begins, if the table says
 
 
 def read_examples(paths: Sequence[Path], layout: Layout, needs: Needs) -> Iterator[Example]:
@@ -21,14 +23,10 @@ def read_examples(paths: Sequence[Path], layout: Layout, needs: Needs) -> Iterat
         chosen = open_columns(path, layout, needs)
         chosen.announce()
         assert chosen.label is not None
+        columns, names = chosen.columns(), chosen.table.names or []
+        starts = [index for index, name in enumerate(names) if re.fullmatch("starts|.*answer_start", name)]
         for row in chosen.table.filled:
-            yield Example(chosen.texts(row), row.cells[chosen.label], path, row.line)
-
-
-def listed(cell: str) -> list[str] | None:
-    """The items of a cell that holds a JSON list. An object among them stands for its `text`."""
-    try:
-        items = json.loads(cell) if cell.startswith("[") else None
-    except ValueError:
-        return None
-    return items and [cell_text(item.get("text") if isinstance(item, dict) else item) for item in items]
+            start = re.search(r"[0-9]{1,9}", row.cells[starts[0]]) if starts else None
+            yield Example(
+                chosen.texts(row), row.cells[chosen.label], path, row.line, columns, int(start[0]) if start else 0
+            )

@@ -169,3 +169,12 @@ def cell_text(value: Any) -> str:
     if isinstance(value, bytes):  # some Parquet writers store text unmarked
         return value.decode(errors="backslashreplace")
     return "" if value is None or value != value else str(value)  # NaN is how pandas writes a gap
+
+
+def listed(cell: str) -> list[str] | None:
+    """The items of a cell that holds a JSON list. An object among them stands for its `text`."""
+    try:
+        items = json.loads(cell) if cell.startswith("[") else None
+    except ValueError:
+        return None
+    return items and [cell_text(item.get("text") if isinstance(item, dict) else item) for item in items]

@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from loomlet import ops
 from loomlet.config.heads import HeadConfig, StackConfig
 from loomlet.config.model import ModelConfig
 
+from .answer_network import AnswerNetwork
 from .block import Context
 from .layers import AddNorm, Linear
 from .network import Network
@@ -15,12 +17,13 @@ from .stack import Stack
 class LabelHead(nn.Module):
     def __init__(self, model: ModelConfig, head: HeadConfig) -> None:
         super().__init__()
-        self.activation = head.hidden
+        self.activation, self.dropout = head.hidden, head.dropout
         self.dense = Linear(model.width, model.width) if head.hidden else None
         self.out = Linear(model.width, head.outputs)
 
     def forward(self, states: Tensor) -> Tensor:
-        return self.out(self.dense(states, activation=self.activation) if self.dense else states, torch.float32)
+        states = self.dense(states, activation=self.activation) if self.dense else states
+        return self.out(ops.drop(states, self.dropout), torch.float32)
 
 
 class MaskedTokenHead(nn.Module):
@@ -39,6 +42,8 @@ class MaskedTokenHead(nn.Module):
 def _head(model: ModelConfig, head: HeadConfig) -> nn.Module:
     if head.kind == "lm":
         return nn.Identity()
+    if head.reader == "san":
+        return AnswerNetwork(model, head)
     return MaskedTokenHead(model) if head.kind == "masked_lm" else LabelHead(model, head)
 
 
@@ -46,7 +51,8 @@ class SingleStack(Network):
     def __init__(self, config: StackConfig) -> None:
         super().__init__(config.model, dict.fromkeys(["input", "output"], config.vocab_size))
         self.stack = Stack(config.model, config.model.layers, causal=config.causal)
-        self.heads = nn.ModuleDict({name: _head(config.model, head) for name, head in config.heads.items()})
+        self.heads = nn.ModuleDict()  # its own way in would refuse a task called "type" or "items"
+        self.heads._modules.update({name: _head(config.model, head) for name, head in config.heads.items()})
 
     def decode(
         self, ids: Tensor, context: Context, segments: Tensor | None = None, wanted: Tensor | None = None

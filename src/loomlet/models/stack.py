@@ -1,7 +1,12 @@
 """A stack of blocks over embedded tokens: an encoder, a decoder, or the body of GPT or BERT."""
 
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from loomlet import ops
 from loomlet.config.model import ModelConfig
@@ -19,6 +24,7 @@ def sinusoids(count: int, width: int, halves: bool) -> Tensor:
 
 class Stack(nn.Module):
     positions: Tensor
+    recompute = False
 
     def __init__(self, config: ModelConfig, layers: int, *, causal: bool = False, cross: bool = False) -> None:
         super().__init__()
@@ -51,5 +57,11 @@ class Stack(nn.Module):
             x = h = ops.drop(x, config.dropout)
         *_, last = self.blocks
         for block in self.blocks:
-            x, h = block(x, h, context, wanted if block is last else None)
+            run = partial(_recomputed, block) if self.recompute and torch.is_grad_enabled() else block
+            x, h = run(x, h, context, wanted if block is last else None)
         return h
+
+
+def _recomputed(block: nn.Module, *inputs: Any) -> Any:
+    """Keep only the block's inputs, and run it again, with the same dropout, when its gradient is needed."""
+    return checkpoint(block, *inputs, use_reentrant=False, context_fn=lambda: (nullcontext(), ops.same_noise()))

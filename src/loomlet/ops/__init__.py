@@ -13,11 +13,11 @@ from loomlet.packing import Pack, Reach
 
 from . import cpu, plain
 from .engine import Engine, engine
-from .noise import draw, noise
+from .noise import draw, noise, same_noise
 from .plain import AdamRule, Move
 from .quantised import Quantised
 
-__all__ = ["AdamRule", "Engine", "Move", "Quantised", "engine", "noise"]
+__all__ = ["AdamRule", "Engine", "Move", "Quantised", "engine", "noise", "same_noise"]
 
 Weight = Tensor | Quantised
 

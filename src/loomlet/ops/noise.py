@@ -3,8 +3,9 @@ be repeated from its number alone."""
 
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from copy import copy
 from typing import NamedTuple
 
 from torch import Tensor
@@ -30,10 +31,14 @@ class Dropout(NamedTuple):
 NO_DROPOUT = Dropout(0.0, 0)
 
 
-@contextmanager
-def noise(*key: int) -> Iterator[None]:
+def noise(*key: int) -> AbstractContextManager[None]:
     """Switch dropout on, with masks that depend on `key` alone. Outside of this there is none."""
-    token = _seeds.set(random.Random(repr(key)))
+    return _drawing(random.Random(repr(key)))
+
+
+@contextmanager
+def _drawing(seeds: random.Random | None) -> Iterator[None]:
+    token = _seeds.set(seeds)
     try:
         yield
     finally:
@@ -43,3 +48,8 @@ def noise(*key: int) -> Iterator[None]:
 def draw(rate: float) -> Dropout:
     seeds = _seeds.get()
     return Dropout(rate, seeds.getrandbits(32)) if rate and seeds else NO_DROPOUT
+
+
+def same_noise() -> AbstractContextManager[None]:
+    """A context that will draw again the masks that are drawn from now on."""
+    return _drawing(copy(_seeds.get()))

@@ -56,6 +56,11 @@ def input_moments(bundle: Bundle | StackBundle) -> dict[Tensor, tuple[Tensor, Te
         else:
             ids, pack = _sample(bundle.vocabulary, longest, 3)
             states = bundle.network.decode(ids, Packed(pack))
-            for head in bundle.config.heads:
-                bundle.network.outputs(head, states)
+            for name, head in bundle.config.heads.items():
+                if head.reader == "san":  # every eight tokens stand for a pair
+                    pairs = states[: len(states) // 8 * 8].unflatten(0, (-1, 8))
+                    first = (torch.arange(8) < 4).repeat(len(pairs), 1)
+                    bundle.network.heads[name](pairs, first, ~first)
+                else:
+                    bundle.network.outputs(name, states)
     return observer.moments

@@ -10,7 +10,7 @@ from torch import Tensor
 from loomlet import ops
 from loomlet.models.block import Packed
 from loomlet.models.single import SingleStack
-from loomlet.packing import Ragged, places_within
+from loomlet.packing import Ids, Ragged, places_within
 
 from .replay import Replayed, borrowed, pack_of
 from .workers import by_length, each_batch
@@ -26,6 +26,23 @@ class Reading(NamedTuple):
     ids: Sequence[int]
     segments: Sequence[int] | None = None  # all 0 if not given
     wanted: Sequence[int] | None = None  # the places whose outputs are needed, at least one; all if not given
+    second: int = 0  # where a pair's second text begins
+
+
+def laid_out(network: SingleStack, batch: Sequence[Reading]) -> tuple[tuple[Ids, ...], list[int]]:
+    """The ids, positions, offsets, segments and wanted places of a batch; and how many places each reading wants."""
+    tokens = Ragged.of([each.ids for each in batch])
+    wanted = Ragged.of([range(len(each.ids)) if each.wanted is None else each.wanted for each in batch])
+    offsets, segments = np.append(0, tokens.lengths.cumsum()), np.zeros_like(tokens.ids)
+    if network.config.segments > 1:
+        for each, start in zip(batch, offsets, strict=False):
+            segments[start : start + len(each.ids)] = 0 if each.segments is None else each.segments
+    # The kernels check nothing.
+    assert tokens.lengths.max() <= network.config.max_positions and tokens.ids.max() < network.vocab_size
+    assert (wanted.ids < tokens.lengths.repeat(wanted.lengths)).all() and wanted.ids.min() >= 0
+    assert segments.max() < max(network.config.segments, 1)
+    places = wanted.ids + offsets[:-1].repeat(wanted.lengths)
+    return (tokens.ids, places_within(tokens.lengths), offsets, segments, places), wanted.lengths.tolist()
 
 
 def _forward(network: SingleStack, head: str | None, all_wanted: bool) -> Replayed:
@@ -48,20 +65,9 @@ def read(
 
     def read_batch(indices: list[int]) -> list[tuple[int, Result]]:
         batch = [readings[index] for index in indices]
-        tokens = Ragged.of([each.ids for each in batch])
-        wanted = Ragged.of([range(len(each.ids)) if each.wanted is None else each.wanted for each in batch])
-        offsets, segments = np.append(0, tokens.lengths.cumsum()), np.zeros_like(tokens.ids)
-        if network.config.segments > 1:
-            for each, start in zip(batch, offsets, strict=False):
-                segments[start : start + len(each.ids)] = 0 if each.segments is None else each.segments
-        # The kernels check nothing.
-        assert tokens.lengths.max() <= network.config.max_positions and tokens.ids.max() < network.vocab_size
-        assert (wanted.ids < tokens.lengths.repeat(wanted.lengths)).all() and wanted.ids.min() >= 0
-        assert segments.max() < max(network.config.segments, 1)
-        places = wanted.ids + offsets[:-1].repeat(wanted.lengths)
+        inputs, counts = laid_out(network, batch)
         with borrowed(network, _forward, head, all(each.wanted is None for each in batch)) as forward:
-            outputs = forward(tokens.ids, places_within(tokens.lengths), offsets, segments, places).float().cpu()
-            parts = outputs.split(wanted.lengths.tolist())
+            parts = forward(*inputs).float().cpu().split(counts)
             return [(index, keep(index, part)) for index, part in zip(indices, parts, strict=True)]
 
     most = BATCH_TOKENS * (1 if ops.engine().replays else 4)

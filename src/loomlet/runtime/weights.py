@@ -95,11 +95,12 @@ def _prepare(stored: Stored) -> dict[str, Any]:
 
 def _install(network: Network, prepared: dict[str, Any]) -> None:
     layers: dict[str, tuple[Any, ...]] = prepared["layers"]
+    modules = dict(network.named_modules())
     for name, tensors in layers.items():
         if name == OUTPUT:
             network.output = ops.Quantised(*tensors)
         else:
-            layer: Any = network.get_submodule(name)
+            layer: Any = modules[name]
             del layer.weight
             layer.weight, layer.bias = ops.Quantised(*tensors), None
     network.load_state_dict(prepared["others"], assign=True)

@@ -1,8 +1,9 @@
 """A network with all that it takes to use it on text, however it was stored."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor
 
@@ -18,6 +19,11 @@ class StackBundle:
     config: StackConfig
     network: SingleStack
     vocabulary: Vocabulary
+
+    def with_settings(self, settings: dict[str, dict[str, Any]]) -> "StackBundle":
+        """The same network, with those settings of those heads changed."""
+        heads = {name: head.model_copy(update=settings.get(name)) for name, head in self.config.heads.items()}
+        return replace(self, config=self.config.model_copy(update={"heads": heads}))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import PositiveInt
-from safetensors.torch import save
 from torch import Tensor
 
 from loomlet.config.model import ModelConfig
@@ -13,11 +12,11 @@ from loomlet.config.recipe import DecodingConfig
 from loomlet.config.schema import Section
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.errors import LoomletError
-from loomlet.files import replacing, write_text
+from loomlet.files import write_text
 from loomlet.models.translator import EncoderDecoder
 
 from .documents import read_json, reading
-from .tensors import WEIGHTS
+from .tensors import WEIGHTS, write_tensors
 
 FORMAT_VERSION = 1
 CONFIG, TOKENIZER, SOURCE_TOKENIZER = "config.json", "tokenizer.json", "source_tokenizer.json"
@@ -55,14 +54,10 @@ class Bundle:
         return sum(weight.numel() for weight in self.network.parameters())
 
     def save(self, folder: Path, weights: dict[str, Tensor]) -> None:
-        if not all(tensor.sum().isfinite() for tensor in weights.values()):
-            raise LoomletError("Training diverged, and its weights were not saved. Set a lower optimizer.rate.")
-        write_text(folder / TOKENIZER, self.target.definition)
-        if not self.config.joint_vocabulary:
-            write_text(folder / SOURCE_TOKENIZER, self.source.definition)
-        write_text(folder / CONFIG, self.config.model_dump_json(indent=2) + "\n")
-        with replacing(folder / WEIGHTS) as draft:  # last: a folder that has weights is whole
-            draft.write_bytes(save({name: tensor.cpu() for name, tensor in weights.items()}))
+        tokenizers = {TOKENIZER: self.target} | (
+            {} if self.config.joint_vocabulary else {SOURCE_TOKENIZER: self.source}
+        )
+        write_folder(folder, self.config, tokenizers, weights)
 
     @classmethod
     def open(cls, folder: Path) -> "Bundle":
@@ -74,6 +69,15 @@ class Bundle:
         source = target if config.joint_vocabulary else _vocabulary(folder / SOURCE_TOKENIZER)
         with reading(folder):
             return cls.blank(config, source, target)
+
+
+def write_folder(folder: Path, config: Section, tokenizers: dict[str, Vocabulary], weights: dict[str, Tensor]) -> None:
+    if not all(tensor.sum().isfinite() for tensor in weights.values()):
+        raise LoomletError("Training diverged, and its weights were not saved. Set a lower optimizer.rate.")
+    for name, vocabulary in tokenizers.items():
+        write_text(folder / name, vocabulary.definition)
+    write_text(folder / CONFIG, config.model_dump_json(indent=2) + "\n")
+    write_tensors(folder / WEIGHTS, weights)  # last: a folder that has weights is whole
 
 
 def check_version(settings: object, path: Path) -> None:

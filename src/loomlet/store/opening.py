@@ -10,6 +10,7 @@ from .folder import CONFIG, Bundle
 from .foreign.checkpoint import open_checkpoint
 from .hub import locate
 from .naming import gatherer
+from .stack_folder import open_stack
 from .tensors import LAYOUTS, read_shapes, weight_files
 
 
@@ -27,6 +28,6 @@ def open_model(model: str | Path) -> Stored:
     if "format_version" not in settings:
         with reading(folder):
             return open_checkpoint(folder, settings, files)
-    bundle = Bundle.open(folder)
+    bundle = open_stack(folder) if "stack" in settings else Bundle.open(folder)
     names = bundle.network.state_dict()
     return Stored(bundle, files, gatherer(bundle.network, files, read_shapes(files), {name: name for name in names}))

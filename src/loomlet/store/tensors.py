@@ -6,11 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from loomlet.errors import LoomletError
+from loomlet.files import replacing
 
 from .documents import inside, read_json, reading
 
@@ -61,3 +62,14 @@ def _unpickle(path: Path) -> dict[str, Tensor]:
         raise LoomletError(
             f"{path} is damaged, or holds more than tensors and could run code. Use a copy in safetensors."
         ) from error
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, str] | None = None) -> None:
+    with replacing(path) as draft:
+        draft.touch()
+        mode = draft.stat().st_mode  # safetensors makes its files private
+        try:
+            save_file({name: tensor.detach().cpu() for name, tensor in tensors.items()}, draft, header)
+        except SafetensorError as error:
+            raise LoomletError(f"{path} could not be written; any earlier one is intact. {error}") from error
+        draft.chmod(mode)

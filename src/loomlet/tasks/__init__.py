@@ -1,5 +1,6 @@
 """A task turns examples into a loss, and outputs into answers and scores."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,8 +14,11 @@ Scores = dict[str, Any]
 
 class Batch(Protocol):
     @property
-    def tokens(self) -> int:
-        """How many predictions the loss sums over."""
+    def tokens(self) -> int: ...
+
+    @property
+    def predictions(self) -> int:
+        """How many the loss sums over."""
 
 
 class Task(Protocol):
@@ -24,7 +28,8 @@ class Task(Protocol):
     main_score: str  # the key of `scores` to choose a model by; higher is better
     validation_tokens: int
 
-    def batch(self, examples: Ids, progress: float, rng: np.random.Generator) -> Batch: ...
+    def batches(self, examples: Ids, progress: float, rng: np.random.Generator) -> Sequence[Batch]:
+        """The examples as one batch, or as several if memory calls for it."""
 
     def loss(self, batch: Any, scale: float) -> Tensor:
         """The batch's summed loss, times `scale`."""

@@ -1,7 +1,9 @@
 """The span of a passage that answers a question, by BERT's sliding windows."""
 
+import math
 import re
 import string
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,10 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from loomlet.data.labelled import Example, listed
+from loomlet.data.labelled import Example
+from loomlet.data.table_formats import listed
+from loomlet.messages import log
 from loomlet.runtime.reading import Reading
 
 from .head import DIGITS, Floats, Head, Prediction, Texts, softmax
+from .lessons import Lesson
 from .scoring import Case, Scored, overlap_scores
 from .windows import Frame, Tokens, parts
 
@@ -27,22 +32,35 @@ class Window(NamedTuple):
     central: Floats  # for each token of that part, 0 if no window gives it more context, and else -inf
 
 
+class Candidate(NamedTuple):
+    span: Prediction
+    empty: Prediction
+    lead: float  # of no answer over that span, in logits
+
+
 def answer(head: Head, inputs: Sequence[Texts], *, abstain: float | None = None) -> list[Prediction]:
-    """With `abstain`, the answer is empty where no answer beats the best span by more than that, in logits."""
+    """With a margin to `abstain` by, the answer is empty where no answer beats the best span by more than that."""
+    margin = next(each for each in (abstain, head.config.abstain, math.inf) if each is not None)
+    return [found.empty if found.lead > margin else found.span for found in _candidates(head, inputs)]
+
+
+def _windows(head: Head, inputs: Sequence[Texts]) -> tuple[list[list[tuple[int, int]]], list[list[Window]]]:
+    """For each input, the characters of its passage's tokens, and its windows."""
     vocabulary, frame = head.bundle.vocabulary, replace(head.frame, length=min(head.frame.length, LENGTH))
     contexts = list(dict.fromkeys(context for _, context in inputs))
     encodings = vocabulary.tokenizer.encode_batch(contexts, add_special_tokens=False)
     passages = {context: (each.ids, each.offsets) for context, each in zip(contexts, encodings, strict=True)}
     questions = vocabulary.encode([question.strip() for question, _ in inputs])
-    windows = [
+    return [passages[context][1] for _, context in inputs], [
         sliding_windows(frame, question, passages[context][0]) if question and context.strip() else []
         for question, (_, context) in zip(questions, inputs, strict=True)
     ]
+
+
+def _candidates(head: Head, inputs: Sequence[Texts]) -> list[Candidate]:
+    offsets, windows = _windows(head, inputs)
     logits = head.read([[window.reading for window in each] for each in windows])
-    return [
-        _decode(context, passages[context][1], each, outputs, abstain)
-        for (_, context), each, outputs in zip(inputs, windows, logits, strict=True)
-    ]
+    return list(map(_decode, (context for _, context in inputs), offsets, windows, logits))
 
 
 def sliding_windows(frame: Frame, question: Tokens, passage: Tokens) -> list[Window]:
@@ -69,20 +87,17 @@ def _most_context(starts: range, room: int, tokens: int) -> list[Floats]:
     return [np.where(owner[start : start + room] == start, 0.0, -np.inf) for start in starts]
 
 
-def _decode(
-    context: str, offsets: list[tuple[int, int]], windows: list[Window], outputs: list[Floats], abstain: float | None
-) -> Prediction:
+def _decode(context: str, offsets: list[tuple[int, int]], windows: list[Window], outputs: list[Floats]) -> Candidate:
     if not windows:
-        return _span(context, 0, 0, 0.0)
+        return Candidate(_span(context, 0, 0, 0.0), _span(context, 0, 0, 0.0), 0.0)
     found = [_best_span(window, logits) for window, logits in zip(windows, outputs, strict=True)]
     chosen = max(range(len(found)), key=lambda index: found[index][0])
     best, first, last = found[chosen]
     null = min(outputs, key=lambda logits: logits[0].sum())
-    if abstain is not None and null[0].sum() - best > abstain:
-        return _span(context, 0, 0, _probability(null, 0, 0))
     start, end = offsets[windows[chosen].start + first][0], offsets[windows[chosen].start + last][1]
     start = end - len(context[start:end].lstrip())  # some tokenizers count a word's space as part of it
-    return _span(context, start, end, _probability(outputs[chosen], first + 1, last + 1))
+    span = _span(context, start, end, _probability(outputs[chosen], first + 1, last + 1))
+    return Candidate(span, _span(context, 0, 0, _probability(null, 0, 0)), float(null[0].sum() - best))
 
 
 def _best_span(window: Window, logits: Floats) -> tuple[float, int, int]:
@@ -105,6 +120,48 @@ def references(_: Head, examples: Sequence[Example]) -> list[list[str]]:
     """The accepted answers to each question; only the empty one where there is none."""
     written = ((listed(example.label), example.label) for example in examples)
     return [[cell] if items is None else list(filter(_words, items)) or [""] for items, cell in written]
+
+
+def lessons(head: Head, examples: Sequence[Example], gold: list[list[str]]) -> list[Lesson]:
+    """One for each window. A window without the whole answer points at its first token."""
+    found, lost = [], 0
+    for example, (text, *_), offsets, windows in zip(
+        examples, gold, *_windows(head, [each.texts for each in examples]), strict=True
+    ):
+        first = last = -1
+        if text:
+            if not (span := _located(text, example)):
+                lost += 1
+                continue
+            first, last = (
+                bisect_right(offsets, span[0], key=lambda each: each[1]),
+                bisect_left(offsets, (span[1], 0)) - 1,
+            )
+        for reading, start, central in windows:
+            inside = start <= first <= last < start + len(central)
+            found.append(Lesson([[reading]], (first - start + 1, last - start + 1) if inside else (0, 0)))
+    if lost:
+        log.warning("Questions whose answer is not in their context, and which cannot be learnt from: %s.", f"{lost:,}")
+    return found
+
+
+def _located(text: str, example: Example) -> tuple[int, int] | None:
+    """Where the answer is: nearest the stated start; or else at its first occurrence, as whole words if it has one."""
+    exact, context = re.escape(text.strip()), example.texts[1]
+    for pattern in [rf"(?<!\w){exact}(?!\w)"] * (not example.start) + [exact, f"(?i){exact}"]:
+        if spans := [match.span() for match in re.finditer(pattern, context)]:
+            return min(spans, key=lambda span: abs(span[0] - example.start))
+    return None
+
+
+def best_margin(head: Head, examples: Sequence[Example], gold: list[list[str]]) -> float:
+    """The margin for abstaining that gives these questions the best F1."""
+    found = _candidates(head, [example.texts for example in examples])
+    spans, empties = (score(head, examples, gold, [each[side] for each in found])[1] for side in (0, 1))
+    order = np.argsort([each.lead for each in found])
+    gains = np.cumsum([0.0] + [spans[i].merit - empties[i].merit for i in order])  # of answering the first so many
+    leads = [found[order[0]].lead - 1, *(found[i].lead for i in order), found[order[-1]].lead + 1]
+    return round((leads[gains.argmax()] + leads[gains.argmax() + 1]) / 2, 3)
 
 
 def score(_: Head, examples: Sequence[Example], gold: list[list[str]], results: Sequence[Prediction]) -> Scored:

@@ -1,17 +1,22 @@
 """A label for a text or a pair: classification, and whether one sentence follows another."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from loomlet.data.labelled import Example, listed
+from loomlet.data.labelled import Example
+from loomlet.data.table_formats import listed
 from loomlet.runtime.reading import Reading
 
 from .head import BLANK, DIGITS, Floats, Head, Prediction, Texts, likeliest, softmax
 from .labels import Labels
+from .lessons import Lesson
 from .scoring import Case, Scored, label_scores
 from .windows import Tokens
+
+IMBALANCE = 2.5
 
 
 def classify(head: Head, inputs: Sequence[Texts], *, top: int = 0) -> list[Prediction]:
@@ -36,21 +41,28 @@ def tokenise(head: Head, inputs: Sequence[Texts]) -> list[list[Tokens]]:
     return [ids if any(ids) and any(map(str.strip, texts)) else [] for texts, ids in zip(inputs, grouped, strict=True)]
 
 
+def sequence_windows(head: Head, inputs: Sequence[list[Tokens]]) -> list[list[Reading]]:
+    config, causal = head.config, head.bundle.config.causal
+
+    def windows(texts: list[Tokens]) -> list[Reading]:
+        orders = sorted([texts, texts[::-1]]) if config.symmetric and len(texts) == 2 else [texts]
+        whole = [reading for order in orders for reading in head.frame.windows(*order)]
+        if config.reader != "token":
+            return whole
+        return [Reading(ids, segments, (len(ids) - 1 if causal else 0,), second) for ids, segments, _, second in whole]
+
+    return [windows(texts) if texts else [] for texts in inputs]
+
+
 def sequence_logits(head: Head, inputs: Sequence[list[Tokens]]) -> Floats:
     """[inputs, outputs]: the mean over windows, or for several labels the maximum. NaN for a blank input."""
-    causal = head.bundle.config.causal
-    windows = [
-        [Reading(ids, segments, (len(ids) - 1 if causal else 0,)) for ids, segments, _ in head.frame.windows(*texts)]
-        if texts
-        else []
-        for texts in inputs
-    ]
     logits = np.full((len(inputs), head.config.outputs), np.nan)
-    for index, outputs in enumerate(head.read(windows)):
-        if len(outputs) == 1:
-            logits[index] = outputs[0]
-        elif outputs:
-            logits[index] = (np.max if head.config.multi_label else np.mean)(outputs, axis=0)
+    for index, outputs in enumerate(head.read(sequence_windows(head, inputs))):
+        rows = [each[0] if len(each) == 1 else each.mean(axis=0) for each in outputs]
+        if len(rows) == 1:
+            logits[index] = rows[0]
+        elif rows:
+            logits[index] = (np.max if head.config.multi_label else np.mean)(rows, axis=0)
     return logits
 
 
@@ -63,7 +75,20 @@ def label_set(cell: str) -> list[str]:
 def references(head: Head, examples: Sequence[Example]) -> list[list[str]]:
     """Each example's labels, under the model's names."""
     written = [label_set(each.label) if head.config.multi_label else [each.label] for each in examples]
-    return Labels(head.config.labels).match(written, examples[0].path)
+    return Labels.of(head.config).match(written, examples[0].path)
+
+
+def lessons(head: Head, examples: Sequence[Example], gold: list[list[str]]) -> list[Lesson]:
+    """A rare class counts for more, until the commonest outweighs it by no more than IMBALANCE."""
+    counts, places = Counter(label for (label,) in gold), {label: i for i, label in enumerate(head.config.labels)}
+    weights = {label: np.clip(max(counts.values()) / IMBALANCE / count, 1, 20) for label, count in counts.items()}
+    mean = sum(weights[label] * count for label, count in counts.items()) / len(gold)
+    windows = sequence_windows(head, tokenise(head, [example.texts for example in examples]))
+    return [
+        Lesson([text], places[label], float(weights[label] / mean))
+        for text, (label,) in zip(windows, gold, strict=True)
+        if text and label in places
+    ]
 
 
 def score(head: Head, examples: Sequence[Example], gold: list[list[str]], results: Sequence[Prediction]) -> Scored:

@@ -1,14 +1,16 @@
 """One head of a loaded model, and what it answers with."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from loomlet import ops
 from loomlet.config.heads import HeadConfig
 from loomlet.runtime.reading import Reading, read
 from loomlet.store.bundles import StackBundle
@@ -36,14 +38,51 @@ class Head:
     bundle: StackBundle
     name: str
     frame: Frame
+    shared: dict[Hashable, Tensor] | None = None  # last states, where several heads read the same texts
+
+    @classmethod
+    def of(cls, bundle: StackBundle, name: str) -> "Head":
+        length = min(bundle.config.model.max_positions, bundle.config.heads[name].window or 1 << 30)
+        return cls(bundle, name, Frame.of(bundle.vocabulary.tokenizer, length))
 
     @property
     def config(self) -> HeadConfig:
         return self.bundle.config.heads[self.name]
 
+    def with_settings(self, settings: dict[str, Any]) -> "Head":
+        return replace(self, bundle=self.bundle.with_settings({self.name: settings}))
+
     def read(self, windows: Sequence[list[Reading]]) -> list[list[Floats]]:
-        """The logits of each text's windows."""
-        return read_windows(self.bundle, windows, self.name, lambda _, outputs: outputs.numpy().copy())
+        """The calibrated logits of each text's windows."""
+        temperature, readings = self.config.temperature, [reading for text in windows for reading in text]
+        if self.shared is not None:
+            missing = {_key(each): each._replace(wanted=None) for each in readings if _key(each) not in self.shared}
+            states = read(self.bundle.network, list(missing.values()), None, lambda _, states: states.clone())
+            self.shared.update(zip(missing, states, strict=True))
+            return [[self._on_states(each, self.shared[_key(each)]) / temperature for each in text] for text in windows]
+        if self.config.reader == "san":
+            return read_windows(self.bundle, windows, None, lambda i, x: self._on_states(readings[i], x) / temperature)
+        return read_windows(self.bundle, windows, self.name, lambda _, outputs: outputs.numpy() / temperature)
+
+    @torch.no_grad()
+    def _on_states(self, reading: Reading, states: Tensor) -> Floats:
+        network, states = self.bundle.network, states.to(ops.engine().device)
+        if self.config.reader == "san":
+            return network.heads[self.name](states[None], *sides([reading], states.device)).cpu().numpy()
+        return (
+            network.outputs(self.name, states if reading.wanted is None else states[list(reading.wanted)]).cpu().numpy()
+        )
+
+
+def _key(reading: Reading) -> Hashable:
+    return tuple(reading.ids), reading.second
+
+
+def sides(pairs: Sequence[Reading], device: torch.device) -> tuple[Tensor, Tensor]:
+    """Which places of the padded pairs hold the first text, and which the second."""
+    bounds = torch.tensor([(pair.second, len(pair.ids)) for pair in pairs], device=device)
+    places = torch.arange(int(bounds.max()), device=device)
+    return places < bounds[:, :1], (places >= bounds[:, :1]) & (places < bounds[:, 1:])
 
 
 def read_windows(

@@ -1,15 +1,19 @@
 """For each kind of head: what it reads, how it predicts, and the options that apply to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from loomlet.data.columns import Needs, as_number
+from loomlet.errors import LoomletError
 
 from .answer import answer
+from .choose import choose
 from .classify import classify, label_set
 from .fill import fill
 from .head import Head, Prediction
 from .labels import Labels
+from .rank import relevance
 from .similarity import similarity
 from .tag import tag
 
@@ -23,6 +27,8 @@ class Kind(NamedTuple):
 KINDS = {
     "classify": Kind(classify, (1, 2), ("top",)),
     "similarity": Kind(similarity, (2, 1)),
+    "rank": Kind(similarity, (2,)),
+    "choose": Kind(choose, tuple(range(3, 100)), ("top",)),
     "tag": Kind(tag, (1,)),
     "answer": Kind(answer, (2,), ("abstain",)),
     "masked_lm": Kind(fill, (1,), ("top",)),
@@ -30,14 +36,32 @@ KINDS = {
 }
 
 
+def needs_for(kind: str) -> Needs:
+    """What a task reads from a table, and how a column of its labels is known."""
+    tests: dict[str, Callable[[str], bool]] = {
+        "similarity": lambda cell: as_number(cell) is not None,
+        "rank": lambda cell: relevance(cell) is not None,
+    }
+    return Needs(texts=KINDS[kind].texts, is_label=tests.get(kind, Needs.is_label), choices=kind == "choose")
+
+
 def needs_of(head: Head) -> Needs:
-    """What the head reads from a table, and how a column of its labels is known."""
-    kind, labels = head.config.kind, Labels(head.config.labels)
+    """The same with what the head has learnt: its labels, its columns, and how many texts it reads."""
+    config, labels = head.config, Labels.of(head.config)
+    needs = replace(needs_for(config.kind), remembered=config.columns)
+    if config.columns and not needs.choices:
+        needs = replace(needs, texts=(len(config.columns.text),))
 
     def is_label(cell: str) -> bool:
-        if kind == "similarity":
-            return as_number(cell) is not None
-        written = label_set(cell) if head.config.multi_label else [cell]
-        return kind == "classify" and all(map(labels.find, written))
+        return all(map(labels.find, label_set(cell) if config.multi_label else [cell]))
 
-    return Needs(texts=KINDS[kind].texts, is_label=is_label)
+    return replace(needs, is_label=is_label) if config.kind == "classify" else needs
+
+
+def common_needs(heads: Sequence[Head]) -> Needs:
+    needs = list(map(needs_of, heads))
+    if not (texts := tuple(count for count in needs[0].texts if all(count in each.texts for each in needs))):
+        raise LoomletError(
+            f"The tasks {' and '.join(head.name for head in heads)} read different inputs. Ask them apart."
+        )
+    return replace(needs[0], texts=texts)

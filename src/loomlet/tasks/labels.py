@@ -1,9 +1,12 @@
 """Matching the labels in a user's file to a model's."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from unicodedata import normalize
 
+from loomlet.config.heads import HeadConfig
 from loomlet.data.columns import as_number
 from loomlet.data.table_formats import fold
 from loomlet.errors import LoomletError
@@ -13,10 +16,15 @@ from loomlet.messages import log
 class Labels:
     """A label may be written as its name, in any case, or as its number from 0."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], by_place: bool = True) -> None:
         self.names, self.folded = names, {fold(name): name for name in names}
         by_value = {number: name for name in names if (number := as_number(name)) is not None}
-        self.numbered = by_value or {float(index): name for index, name in enumerate(names)}
+        self.numbered = by_value or {float(index): name for index, name in enumerate(names) if by_place}
+
+    @classmethod
+    def of(cls, head: HeadConfig) -> "Labels":
+        """A head trained on a table has its labels in no order that a user knows."""
+        return cls(head.labels, by_place=not head.columns)
 
     def find(self, written: str) -> str | None:
         if written in self.names:
@@ -32,6 +40,16 @@ class Labels:
         if read := [f"{label} as {name}" for label, name in found.items() if name and fold(name) != fold(label)]:
             log.info("Reading the label %s.", _some(read))
         return [[found[label] or label for label in labels] for labels in written]
+
+
+def merged_spellings(written: Sequence[str]) -> dict[str, str]:
+    """Each label's name: of those that differ only in case, or as 28 and 28.0 do, the commonest."""
+    spellings = defaultdict(list)
+    for label, _ in Counter(written).most_common():
+        spellings[re.sub(r"^(-?\d+)\.0+$", r"\1", normalize("NFC", label).casefold())].append(label)
+    if merged := [f"{other!r} into {name!r}" for name, *others in spellings.values() for other in others]:
+        log.warning("Merged labels: %s.", _some(merged))
+    return {label: labels[0] for labels in spellings.values() for label in labels}
 
 
 def report_unknown(unknown: dict[str, int], counts: Counter[str], names: Sequence[str], path: Path) -> None:

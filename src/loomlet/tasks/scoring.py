@@ -60,7 +60,15 @@ def label_scores(gold: Sequence[list[str]], found: Sequence[list[str]], several:
         "macro_f1": sum(scores["f1"] for scores in per_class.values()) / len(per_class),
         "matthews": 100 * float(matthews),
         "per_class": per_class,
-    }
+    } | ({} if several else {"baseline": _majority(per_class)})
+
+
+def _majority(per_class: Scores) -> Scores:
+    """What always giving the commonest label would score."""
+    counts = {label: scores["examples"] for label, scores in per_class.items() if scores["examples"]}
+    label, total = max(counts, key=counts.__getitem__), sum(counts.values())
+    f1 = overlap_scores(counts[label], total, counts[label])["f1"]
+    return {"label": label, "accuracy": 100 * counts[label] / total, "macro_f1": f1 / len(counts)}
 
 
 def overlap_scores(shared: int, found: int, gold: int) -> Scores:

@@ -6,17 +6,19 @@ from loomlet.data.columns import as_number
 from loomlet.data.labelled import Example
 from loomlet.errors import LoomletError
 
-from .classify import sequence_logits, tokenise
+from .classify import sequence_logits, sequence_windows, tokenise
 from .head import DIGITS, Head, Prediction, Texts
+from .lessons import Lesson
 from .scoring import Case, Scored
 
 
 def similarity(head: Head, inputs: Sequence[Texts]) -> list[Prediction]:
-    scores = sequence_logits(head, tokenise(head, inputs))[:, 0].round(DIGITS).tolist()
+    outputs = sequence_logits(head, tokenise(head, inputs))[:, 0]
+    scores = (outputs * head.config.scale + head.config.shift).round(DIGITS).tolist()
     return [Prediction(score if score == score else None, None) for score in scores]
 
 
-def references(_: Head, examples: Sequence[Example]) -> list[float]:
+def references(_: Head | None, examples: Sequence[Example]) -> list[float]:
     def number(example: Example) -> float:
         if (value := as_number(example.label)) is None:
             raise LoomletError(
@@ -26,6 +28,13 @@ def references(_: Head, examples: Sequence[Example]) -> list[float]:
         return value
 
     return list(map(number, examples))
+
+
+def lessons(head: Head, examples: Sequence[Example], gold: list[float]) -> list[Lesson]:
+    windows, config = sequence_windows(head, tokenise(head, [example.texts for example in examples])), head.config
+    return [
+        Lesson([text], (value - config.shift) / config.scale) for text, value in zip(windows, gold, strict=True) if text
+    ]
 
 
 def score(_: Head, examples: Sequence[Example], gold: list[float], results: Sequence[Prediction]) -> Scored:

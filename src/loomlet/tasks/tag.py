@@ -5,8 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate
-from pathlib import Path
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from loomlet.data.conll import Sentence
 
 from .head import DIGITS, Head, Prediction, Texts, softmax
 from .labels import Labels, report_unknown
+from .lessons import Lesson
 from .scoring import Case, Scored, overlap_scores
 
 Span = tuple[int, int]  # of characters, without the end
@@ -40,11 +40,16 @@ def tag_sentences(head: Head, sentences: Sequence[Sentence]) -> list[Tagged]:
     return tag_words(head, [" ".join(each.words) for each in sentences], [_joined(each.words) for each in sentences])
 
 
-def tag_words(head: Head, texts: Sequence[str], words: Sequence[list[Span]]) -> list[Tagged]:
+def _windows(head: Head, texts: Sequence[str], words: Sequence[list[Span]]) -> tuple[list[Any], list[Any], list[Any]]:
+    """For each text: each word's first piece, those places in order, and the windows that want them."""
     encodings = head.bundle.vocabulary.tokenizer.encode_batch(texts, add_special_tokens=False)
     firsts = [first_pieces(encoding.offsets, spans) for encoding, spans in zip(encodings, words, strict=True)]
     places = [sorted({place for place in pieces if place is not None}) for pieces in firsts]
-    windows = [head.frame.around(encoding.ids, wanted) for encoding, wanted in zip(encodings, places, strict=True)]
+    return firsts, places, [head.frame.around(each.ids, wanted) for each, wanted in zip(encodings, places, strict=True)]
+
+
+def tag_words(head: Head, texts: Sequence[str], words: Sequence[list[Span]]) -> list[Tagged]:
+    firsts, places, windows = _windows(head, texts, words)
     results: list[Tagged] = []
     for pieces, wanted, outputs in zip(firsts, places, head.read(windows), strict=True):
         if not outputs:
@@ -77,7 +82,7 @@ def entities(tags: Sequence[str]) -> list[Entity]:
     return found
 
 
-def references(head: Head, sentences: Sequence[Sentence], path: Path) -> list[list[Entity]]:
+def references(head: Head, sentences: Sequence[Sentence]) -> list[list[Entity]]:
     """The entities in the file, under the model's names. The two need not share a scheme."""
     kinds = list(dict.fromkeys(kind for role, kind in map(_parsed, head.config.labels) if role != "O"))
     labels, types = Labels(head.config.labels), Labels(kinds)
@@ -85,11 +90,35 @@ def references(head: Head, sentences: Sequence[Sentence], path: Path) -> list[li
     gold = [entities([names[tag] for tag in sentence.tags]) for sentence in sentences]
     gold = [[(first, last, types.find(kind) or kind) for first, last, kind in each] for each in gold]
     counts = Counter(kind for each in gold for _, _, kind in each)
-    report_unknown({kind: count for kind, count in counts.items() if kind not in kinds}, counts, kinds, path)
+    report_unknown(
+        {kind: count for kind, count in counts.items() if kind not in kinds}, counts, kinds, sentences[0].path
+    )
     return gold
 
 
-def score(sentences: Sequence[Sentence], gold: list[list[Entity]], results: Sequence[Tagged]) -> Scored:
+def label_names(sentences: Sequence[Sentence]) -> list[str]:
+    """Entities are learnt in BIO, whatever the file's scheme; plain tags as they are."""
+    tags = {tag for sentence in sentences for tag in sentence.tags}
+    if all(_parsed(tag) in (("S", tag), ("O", "entity")) for tag in tags):
+        return sorted(tags)
+    kinds = sorted({kind for role, kind in map(_parsed, tags) if role != "O"})
+    return ["O", *(f"{role}-{kind}" for kind in kinds for role in "BI")]
+
+
+def lessons(head: Head, sentences: Sequence[Sentence], gold: list[list[Entity]]) -> list[Lesson]:
+    numbers, found = {_parsed(label): i for i, label in enumerate(head.config.labels)}, []
+    texts, words = [" ".join(each.words) for each in sentences], [_joined(each.words) for each in sentences]
+    for right, firsts, places, windows in zip(gold, *_windows(head, texts, words), strict=True):
+        tags = [numbers.get(("O", "entity"), 0)] * len(firsts)
+        for index, begins, kind in _word_roles(right):
+            tags[index] = numbers.get(("B" if begins else "I", kind), numbers.get(("S", kind), tags[index]))
+        at = dict(zip(reversed(firsts), reversed(tags), strict=True))
+        labels = (at[place] for place in places)
+        found += [Lesson([[window]], list(islice(labels, len(window.wanted)))) for window in windows]
+    return found
+
+
+def score(_: Head, sentences: Sequence[Sentence], gold: list[list[Entity]], results: Sequence[Tagged]) -> Scored:
     cases, right_words = [], 0
     shared, given, wanted = Counter[str](), Counter[str](), Counter[str]()
     for sentence, right, (tags, confidence) in zip(sentences, gold, results, strict=True):

@@ -39,6 +39,8 @@ class PairBatch:
     def tokens(self) -> int:
         return len(self.labels.ids)
 
+    predictions = tokens
+
 
 def _states(network: EncoderDecoder, source: Ragged, inputs: Ragged) -> Tensor:
     ids, pack = inputs.on(ops.engine().device)
@@ -89,7 +91,7 @@ class TranslationTask:
         self.bundle = replace(bundle, config=bundle.config.model_copy(update={"longest": longest}))
         self.validation_tokens = self.valid.target_tokens
 
-    def batch(self, examples: Ids, progress: float, rng: np.random.Generator) -> PairBatch:
+    def batches(self, examples: Ids, progress: float, rng: np.random.Generator) -> list[PairBatch]:
         augment, longest = self.recipe.augment, self.recipe.longest
         reverse = (rng.random(len(examples)) < 0.5) & (progress < augment.reverse)
         source = self.train.sequences(examples, np.where(reverse, TARGET, SOURCE))
@@ -97,7 +99,7 @@ class TranslationTask:
         if augment.subword_dropout:
             source = split_pieces(source, self.bundle.source.halves, augment.subword_dropout, longest, rng)
             target = split_pieces(target, self.bundle.target.halves, augment.subword_dropout, longest, rng)
-        return PairBatch(source, target.prepend(np.where(reverse, REVERSE_START, SOS)), target.append(EOS))
+        return [PairBatch(source, target.prepend(np.where(reverse, REVERSE_START, SOS)), target.append(EOS))]
 
     def loss(self, batch: PairBatch, scale: float) -> Tensor:
         return pair_loss(self.bundle.network, batch, self.recipe.loss, scale)

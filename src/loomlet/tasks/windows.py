@@ -44,7 +44,7 @@ class Frame:
 
     def pair(self, first: Tokens, second: Tokens) -> Reading:
         front, back = self.opening + first + self.between, second + self.pair_closing
-        return Reading(front + back, [0] * len(front) + [self.second_segment] * len(back))
+        return Reading(front + back, [0] * len(front) + [self.second_segment] * len(back), None, len(front))
 
     def windows(self, first: Tokens, second: Tokens | None = None) -> list[Reading]:
         """Windows of like length that hold every token between them."""

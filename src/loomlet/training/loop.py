@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from loomlet.data.batching import Cursor
 from loomlet.errors import LoomletError
 from loomlet.messages import duration, log
 from loomlet.progress import progress
-from loomlet.tasks import Scores, Task
+from loomlet.tasks import Batch, Scores, Task
 
 from . import peers
 from .optimizer import Optimizer
@@ -73,19 +73,19 @@ class Trainer:
         return done >= 1 or self.state.stale >= (self.recipe.validation.patience or math.inf)
 
     def step(self, done: float) -> tuple[float, float]:
-        """One update, from one task's batches. Gives its loss a token, and the learning rate."""
+        """One update, from one task's batches. Gives its mean loss, and the learning rate."""
         started, state, recipe = time.monotonic(), self.state, self.recipe
         state.step += 1
         name = self.next_task()
-        task, batches = self.tasks[name], []
+        task, batches = self.tasks[name], list[Batch]()
         for index in range(recipe.batch.accumulate * peers.count()):
             examples, state.cursors[name] = task.batcher.next(state.cursors[name])
-            batches.append(task.batch(examples, done, np.random.default_rng([recipe.seed, state.step, index])))
+            batches += task.batches(examples, done, np.random.default_rng([recipe.seed, state.step, index]))
 
-        tokens, loss = sum(batch.tokens for batch in batches), torch.zeros((), device=ops.engine().device)
+        predictions, loss = sum(batch.predictions for batch in batches), torch.zeros((), device=ops.engine().device)
         for index in range(peers.rank(), len(batches), peers.count()):
             with ops.noise(recipe.seed, state.step, index):
-                share = task.loss(batches[index], 1 / tokens)
+                share = task.loss(batches[index], 1 / predictions)
             share.backward()
             loss += share.detach()
         peers.add_up(loss, *(weight.grad for weight in self.optimizer.weights.values()))
@@ -99,7 +99,7 @@ class Trainer:
             log.warning("Step %s was skipped: its loss or gradient is not finite.", f"{state.step:,}")
         if self.bad_steps >= MOST_BAD_STEPS:
             raise self.divergence()
-        state.tokens += tokens
+        state.tokens += sum(batch.tokens for batch in batches)
         state.step_seconds += time.monotonic() - started
         return float(loss), rate
 
@@ -128,7 +128,8 @@ class Trainer:
         scoring = 8 * sum(task.validation_tokens for task in self.tasks.values()) / state.tokens_per_second
         ending = min(scoring, 0.035 * 60 * (budget.minutes or 0)) + scoring / 8
         left = self.deadline - time.monotonic() - ending - state.step_seconds / state.step
-        return peers.agree(state.loop_seconds / (state.loop_seconds + max(left, 0.0)))
+        spent = state.loop_seconds / (state.loop_seconds + max(left, 0.0))
+        return peers.agree(min(1.0, max(spent, self.epochs / (self.recipe.schedule.most_epochs or math.inf))))
 
     def validation_is_due(self, done: float) -> bool:
         state, every = self.state, self.recipe.validation.every_steps
@@ -149,8 +150,12 @@ class Trainer:
         state.stale += 1
         if state.best_loss is None or loss < state.best_loss:
             state.best_loss, state.best_step, state.stale = loss, state.step, 0
-            self.best = {name: weight.clone() for name, weight in self.optimizer.average.items()}
+            self._keep_as_best()
         return loss
+
+    def _keep_as_best(self) -> None:
+        for name, weight in self.optimizer.average.items():  # one at a time, so that two copies are never held
+            self.best[name] = weight.clone()
 
     def conclude(self, record: Record) -> dict[str, Scores]:
         """Settle on the best model, and score it.
@@ -164,10 +169,16 @@ class Trainer:
             return self.scores(self.best, self.deadline)
         last = self.scores(self.optimizer.average, (time.monotonic() + self.deadline) / 2)
         best = self.scores(self.best, self.deadline, like=last)
-        if sum(last[name][task.main_score] - best[name][task.main_score] for name, task in self.tasks.items()) <= 0:
+        if (
+            sum(
+                (last[name][task.main_score] or 0) - (best[name][task.main_score] or 0)
+                for name, task in self.tasks.items()
+            )
+            <= 0
+        ):
             return best
         state.best_loss, state.best_step = last_loss, state.step
-        self.best = {name: weight.clone() for name, weight in self.optimizer.average.items()}
+        self._keep_as_best()
         return last
 
     def scores(
@@ -194,8 +205,10 @@ class Trainer:
         weights = {f"weights/{name}": x for name, x in self.network.state_dict().items()}
         return weights | self.optimizer.tensors() | {f"best/{name}": x for name, x in self.best.items()}
 
-    def restore(self, saved: dict[str, Tensor]) -> None:
+    def restore(self, saved: Iterable[tuple[str, Tensor]]) -> None:
         if self.state.best_loss is not None:
             self.best = {name: torch.empty_like(x) for name, x in self.optimizer.average.items()}
-        for name, tensor in self.tensors().items():
-            tensor.copy_(saved.pop(name))
+        waiting = self.tensors()
+        for name, tensor in saved:
+            waiting.pop(name).copy_(tensor)
+        assert not waiting

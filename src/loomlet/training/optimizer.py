@@ -1,6 +1,7 @@
 """Adam, AdamW, Adamax and Muon, with clipping and a running average of the weights."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,12 @@ from loomlet.errors import LoomletError
 from loomlet.models.layers import Linear
 
 
+def _depth(name: str, top: int) -> int:
+    """Of a single stack's parameter: 0 under the blocks, a block's number from 1, and `top` for a head's."""
+    block = re.match(r"stack\.blocks\.(\d+)", name)
+    return int(block[1]) + 1 if block else top if name.startswith("heads.") else 0
+
+
 class Optimizer:
     def __init__(self, network: nn.Module, config: OptimizerConfig) -> None:
         self.config, everything = config, dict(network.named_parameters())
@@ -23,8 +30,20 @@ class Optimizer:
                 raise LoomletError(
                     f"optimizer.freeze: no parameter starts with {prefix!r}. There are: {', '.join(parts)}."
                 )
+        top = max(_depth(name, 0) for name in everything) + 1
+        if config.freeze_layers >= top:
+            raise LoomletError(
+                f"optimizer.freeze_layers is {config.freeze_layers}, and the single stack has {top - 1} blocks."
+            )
+        self.shares = {  # of the rate
+            name: config.head_boost
+            if re.match(r"heads\..*\.out\.", name)
+            else config.layer_decay ** max(0, top - 1 - _depth(name, top))
+            for name in everything
+        }
         for name, weight in everything.items():
-            weight.requires_grad_(weight.requires_grad and not name.startswith(config.freeze))
+            low = config.freeze_layers and _depth(name, top) <= config.freeze_layers
+            weight.requires_grad_(weight.requires_grad and not low and not name.startswith(config.freeze))
         self.weights = {name: weight for name, weight in everything.items() if weight.requires_grad}
         if not self.weights:
             raise LoomletError("optimizer.freeze leaves nothing to train.")
@@ -67,7 +86,7 @@ class Optimizer:
         return True
 
     def _move(self, name: str, rate: float, boost: float) -> ops.Move:
-        config = self.config
+        config, rate = self.config, rate * self.shares[name]
         decays = self.weights[name].dim() > 1 and config.name in ("adamw", "muon")
         blend = 1 / max(1.0, config.average * self.updates[name])
         return ops.Move(rate * boost, 1 - rate * config.weight_decay * decays, blend)

@@ -1,11 +1,14 @@
 """Presets: the settings that a recipe starts from."""
 
 from loomlet.config.recipe import Recipe
-from loomlet.config.schema import Settings, merge
+from loomlet.config.schema import Settings, merge, suggest
+from loomlet.config.tuning import TuningRecipe
 from loomlet.data.corpus import Corpus
+from loomlet.errors import LoomletError
 
 from .auto import auto_recipe
-from .settings import apply_preset
+from .settings import TASKS, apply_preset
+from .tuning.auto import checked_tuning
 
 _BASE = {  # the schema's defaults are the paper's model, optimizer and schedule
     "tokenizer.vocab_size": 37000,
@@ -42,6 +45,10 @@ def resolve(settings: Settings, corpus: Corpus, speed: float, origin: str = "") 
     return apply_preset(preset, settings, origin) if preset else auto_recipe(settings, corpus, speed, origin)
 
 
-def check_settings(settings: Settings, origin: str = "") -> Recipe:
+def check_settings(settings: Settings, origin: str = "") -> Recipe | TuningRecipe:
     """Find mistakes before any slow work, by resolving the settings for an imagined corpus."""
+    if (task := settings.get("task")) is not None and task not in TASKS:
+        raise LoomletError(f"{origin or 'The recipe'}: there is no task {task!r}. {suggest(str(task), list(TASKS))}")
+    if task != "translate" and (task or settings.keys() & {"tasks", "from"}):
+        return checked_tuning(settings, origin)
     return resolve(settings, Corpus(list, 10_000, 0, 10**6, 10**6), 1e11, origin)

@@ -8,21 +8,23 @@ from contextlib import contextmanager
 from typing import Any
 
 from loomlet.config.recipe import Budget
+from loomlet.config.tuning import TuningRecipe
 from loomlet.files import write_text
 from loomlet.messages import log
 from loomlet.ops.cpu import arena
 from loomlet.runtime.choice import choose
-from loomlet.store.folder import Bundle
-from loomlet.tasks.translate import TranslationTask
 
 from . import report
 from .interrupts import deferred_interrupts
 from .loop import Trainer
-from .prepare import local_files, new_bundle, open_corpora
-from .presets import check_settings, resolve
+from .plan import Plan
+from .presets import check_settings
 from .run_folder import Request, RunFolder
 from .settings import to_yaml
 from .state import State, load_state, load_tensors, save_checkpoint
+from .translation_plan import TranslationPlan, local_files
+from .tuning.material import data_files
+from .tuning.plan import TuningPlan
 
 
 class Run:
@@ -31,27 +33,35 @@ class Run:
         self.folder, self.started, choice = folder, started, choose(request.hardware, training=True)
         asked = state.recipe if state else check_settings(request.settings)
         with self._off_the_clock():
-            data, valid = (local_files(entries, folder.path) for entries in (asked.data, asked.valid))
+            tuning = isinstance(asked, TuningRecipe)
+            files = (
+                data_files(asked, folder.path)
+                if isinstance(asked, TuningRecipe)
+                else local_files(asked.data + asked.valid, folder.path)
+            )
             self.engine = choice.ready()
-        request.check_data(data + valid)
+        request.check_data(files)
         if not state:
             folder.record(request)
-        train, held_out, columns = open_corpora(asked, data, valid)
+        settings = None if state else request.settings
+        self.plan: Plan = (
+            TuningPlan(asked, settings, folder.path, choice, self._off_the_clock)
+            if isinstance(asked, TuningRecipe)
+            else TranslationPlan(asked, settings, folder.path, choice)
+        )
+        self.state = state or State(recipe=self.plan.recipe)
+        self.started -= self.state.budget_seconds
+        self.parameters = sum(weight.numel() for weight in self.plan.network.parameters())
 
-        self.state = state or State(recipe=resolve(request.settings, train, choice.speed))
-        recipe, self.started = self.state.recipe, self.started - self.state.budget_seconds
-        bundle = Bundle.open(folder.path) if state else new_bundle(recipe, train, columns)
-        self.task = TranslationTask(bundle, recipe, train, held_out, folder.inner)
-        self.bundle = self.task.bundle
-
-        saving = 1.2 + self.bundle.parameters * 1e-7  # seconds for the files, the picture and the interpreter's exit
-        deadline = self.started + 60 * (recipe.budget.minutes or math.inf) - saving
-        self.trainer = Trainer(bundle.network.to(self.engine.device), {recipe.task: self.task}, self.state, deadline)
+        saving = 1.2 + self.parameters * 1e-7  # seconds for the files, the picture and the interpreter's exit
+        saving += 3 * tuning  # and for the report and the libraries that score it
+        deadline = self.started + 60 * (self.state.recipe.budget.minutes or math.inf) - saving
+        self.trainer = Trainer(self.plan.network, self.plan.tasks, self.state, deadline)
         if state:
             self.trainer.restore(load_tensors(folder.checkpoint))
             self._save()  # with any new budget
             folder.record(request)
-        report.introduce(self.state, self.task, train.empty + held_out.empty, choice)
+        report.introduce(self.state, self.plan.seconds, choice)
         if time.monotonic() > deadline and not state:
             log.warning("Preparing took the whole budget. Train on with: loomlet resume %s --minutes N", folder.path)
 
@@ -69,15 +79,14 @@ class Run:
 
     def _finish(self) -> dict[str, Any]:
         path, state = self.folder.path, self.state
-        valid = self.trainer.conclude(self._record)[state.recipe.task]
+        valid = self.plan.conclude(path, state, self.trainer.conclude(self._record))
         report.draw_curves(path / "curves.png", state.history)
-        report.write_card(path / "README.md", state, self.bundle.parameters, self.task.train.count, valid)
         state.summary = {
             "steps": state.step,
             "epochs": self.trainer.epochs,
             "seconds": time.monotonic() - self.started,
             "tokens_per_second": state.tokens_per_second,
-            "parameters": self.bundle.parameters,
+            "parameters": self.parameters,
             "valid": valid,
         }
         self._save()
@@ -85,7 +94,7 @@ class Run:
 
     def _save(self) -> None:
         self.state.budget_seconds = time.monotonic() - self.started
-        self.bundle.save(self.folder.path, self.trainer.model_weights())
+        self.plan.save(self.folder.path, self.trainer.model_weights())
         save_checkpoint(self.folder.checkpoint, self.state, self.trainer.tensors())
 
     def _record(self, measures: dict[str, Any]) -> None:

@@ -6,11 +6,13 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from loomlet.config.recipe import TASKS, Recipe
+from loomlet.config.recipe import Recipe, Training
 from loomlet.config.schema import Settings, merge, suggest
+from loomlet.config.tuning import TUNING_TASKS
 from loomlet.data.text import read_text
 from loomlet.errors import LoomletError
 
+TASKS = "translate", *TUNING_TASKS
 BUNDLED = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
 
 
@@ -66,10 +68,22 @@ def apply_preset(preset: Settings, settings: Settings, origin: str = "") -> Reci
 
 def anchored(settings: Settings, folder: Path) -> Settings:
     """The settings with their data as lists, and their paths absolute, taken from `folder`."""
+
+    def absolute(entry: Any) -> Any:
+        if isinstance(entry, dict) and "path" in entry:
+            return entry | {"path": absolute(entry["path"])}
+        return str(folder.absolute() / Path(entry).expanduser()) if isinstance(entry, str | Path) else entry
+
+    settings = dict(settings)
     for key in settings.keys() & {"data", "valid"}:
         entries = settings[key] if isinstance(settings[key], list | tuple) else [settings[key]]
-        paths = [str(folder.absolute() / Path(x).expanduser()) if isinstance(x, str | Path) else x for x in entries]
-        settings = settings | {key: paths}
+        settings[key] = list(map(absolute, entries))
+    if isinstance(model := settings.get("from"), str | Path) and (
+        isinstance(model, Path) or Path(absolute(model)).is_dir()
+    ):
+        settings["from"] = absolute(model)
+    if isinstance(tasks := settings.get("tasks"), dict):
+        settings["tasks"] = {name: anchored(x, folder) if isinstance(x, dict) else x for name, x in tasks.items()}
     return settings
 
 
@@ -83,7 +97,7 @@ def parse_assignments(assignments: list[str]) -> Settings:
     return settings
 
 
-def to_yaml(recipe: Recipe) -> str:
+def to_yaml(recipe: Training) -> str:
     yaml, text = YAML(), io.StringIO()
     yaml.dump(recipe.model_dump(mode="json"), text)
     return text.getvalue()

@@ -13,19 +13,19 @@ from typing import Any
 
 from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from loomlet.config.recipe import Budget, Recipe
+from loomlet.config.tuning import TuningRecipe
 from loomlet.data.batching import Cursor
 from loomlet.errors import LoomletError
-from loomlet.files import replacing
 from loomlet.store.folder import FORMAT_VERSION, check_version
+from loomlet.store.tensors import write_tensors
 
 
 class State(BaseModel):
     format_version: int = FORMAT_VERSION
-    recipe: Recipe
+    recipe: Recipe | TuningRecipe
     step: int = 0
     cursors: dict[str, Cursor] = {}  # by task
     updates: dict[str, int] = {}  # by parameter
@@ -55,20 +55,13 @@ class State(BaseModel):
                 f"This run has done {self.step:,} steps and {epochs:,} whole epochs. "
                 "--steps and --epochs count from its start, so give a larger number."
             )
-        self.recipe = self.recipe.model_copy(update={"budget": budget})
+        schedule = self.recipe.schedule.model_copy(update={"most_epochs": None})
+        self.recipe = self.recipe.model_copy(update={"budget": budget, "schedule": schedule})
         self.budget_seconds, self.validated_progress, self.stale, self.summary = 0.0, 0.0, 0, {}
 
 
 def save_checkpoint(path: Path, state: State, tensors: dict[str, Tensor]) -> None:
-    with replacing(path) as draft:
-        try:
-            save_file(
-                {name: x.detach().cpu() for name, x in tensors.items()},
-                draft,
-                {"state": state.model_dump_json()},
-            )
-        except SafetensorError as error:
-            raise LoomletError(f"{path} could not be written; any earlier checkpoint is intact. {error}") from error
+    write_tensors(path, tensors, {"state": state.model_dump_json()})
 
 
 @contextmanager
@@ -87,6 +80,10 @@ def load_state(path: Path) -> State:
         return State.model_validate(fields)
 
 
-def load_tensors(path: Path) -> dict[str, Tensor]:
+def load_tensors(path: Path) -> Iterator[tuple[str, Tensor]]:
+    """One at a time, each from a mapping of its own, since together they may be half of the memory."""
     with _opened(path) as file:
-        return {name: file.get_tensor(name) for name in file.offset_keys()}
+        names = file.offset_keys()
+    for name in names:
+        with _opened(path) as file:
+            yield name, file.get_tensor(name)

@@ -30,6 +30,7 @@ def sentence_settings(folder: Path, positions: int) -> tuple[EmbeddingConfig, bo
     window = reader.get("max_seq_length") or tokenizer.get("model_max_length") or positions
     settings = {
         "pooling": _pooling(paths[1] / "config.json") if "Pooling" in kinds else "mean",
+        "trained": True,
         "normalise": "Normalize" in kinds,
         "window": window if window < positions else None,
     }

@@ -1,0 +1,34 @@
+"""Holding out examples for validation, by group, so that no text is on both sides."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+from loomlet.errors import LoomletError
+
+Item = TypeVar("Item")
+
+
+def seeded_rank(text: str, seed: int) -> bytes:
+    return hashlib.blake2b(f"{seed} {' '.join(text.split())}".encode(), digest_size=8).digest()
+
+
+def hold_out(
+    items: Sequence[Item], group: Callable[[Item], str], classes: Callable[[Item], Iterable[Hashable]], seed: int
+) -> tuple[list[Item], list[Item]]:
+    """Training and validation items. At least half of each class stays in training, and so does a class of one."""
+    groups = defaultdict(list)
+    for index, item in enumerate(items):
+        groups[seeded_rank(group(item).casefold(), seed)].append(index)
+    wanted = min(1000, max(1, len(items) // 20, min(200, len(items) * 15 // 100)))
+    totals, taken, held = Counter(name for item in items for name in classes(item)), Counter[Hashable](), set[int]()
+    for _, members in sorted(groups.items()):
+        counts = Counter(name for index in members for name in classes(items[index]))
+        fits = all(2 * (taken[name] + count) <= totals[name] for name, count in counts.items())
+        if len(held) < wanted and fits and 2 * (len(held) + len(members)) <= len(items):
+            held.update(members)
+            taken.update(counts)
+    if not held:
+        raise LoomletError("There are too few different examples to hold some out. Add data, or give --valid.")
+    return [item for i, item in enumerate(items) if i not in held], [items[i] for i in sorted(held)]

@@ -1,0 +1,76 @@
+"""Multiple choice. An input is its context and then its choices; each is scored with the context, alone."""
+
+import string
+from collections.abc import Sequence
+
+import numpy as np
+
+from loomlet.data.columns import as_number
+from loomlet.data.labelled import Example
+from loomlet.errors import LoomletError
+
+from .classify import sequence_logits, sequence_windows, tokenise
+from .head import BLANK, DIGITS, Head, Prediction, Texts, likeliest, softmax
+from .lessons import Lesson
+from .scoring import Case, Scored
+from .windows import Tokens
+
+
+def _offered(texts: Texts) -> list[str]:
+    return [choice for choice in texts[1:] if choice.strip()]
+
+
+def _pairs(head: Head, inputs: Sequence[Texts]) -> list[list[Tokens]]:
+    return tokenise(head, [(texts[0], choice) for texts in inputs for choice in _offered(texts)])
+
+
+def choose(head: Head, inputs: Sequence[Texts], *, top: int = 0) -> list[Prediction]:
+    logits, results = iter(np.nan_to_num(sequence_logits(head, _pairs(head, inputs))[:, 0], nan=-1e30)), []
+    for choices in map(_offered, inputs):
+        if not choices:
+            results.append(BLANK)
+            continue
+        probabilities = softmax(np.array([next(logits) for _ in choices]))
+        others = likeliest(probabilities, top, choices.__getitem__) if top else None
+        results.append(Prediction(choices[probabilities.argmax()], round(float(probabilities.max()), DIGITS), others))
+    return results
+
+
+def references(_: Head, examples: Sequence[Example]) -> list[str]:
+    """The right choice's text. Labels are texts if they all are; otherwise letters, or numbers from 1 unless one is 0."""
+    if all(example.label in example.texts[1:] for example in examples):
+        return [example.label for example in examples]
+    first = 0 if any(as_number(example.label) == 0 for example in examples) else 1
+
+    def right(example: Example) -> str:
+        label, choices = example.label.casefold(), example.texts[1:]
+        numbered = dict(enumerate(choices, first))
+        by_letter, by_text = (
+            dict(zip(string.ascii_lowercase, choices, strict=False)),
+            {c.casefold(): c for c in choices},
+        )
+        if found := numbered.get(as_number(label)) or by_letter.get(label.strip("().")) or by_text.get(label):  # type: ignore[arg-type]
+            return found
+        raise LoomletError(
+            f"{example.path}, line {example.line}: the label {example.label[:40]!r} is not the text, the letter or the "
+            f"number (from {first}) of one of its {len(_offered(example.texts))} choices. Check --label and --choice."
+        )
+
+    return list(map(right, examples))
+
+
+def lessons(head: Head, examples: Sequence[Example], gold: list[str]) -> list[Lesson]:
+    windows, found = iter(sequence_windows(head, _pairs(head, [example.texts for example in examples]))), []
+    for example, right in zip(examples, gold, strict=True):
+        choices = _offered(example.texts)
+        if all(options := [next(windows) for _ in choices]) and len(choices) > 1:
+            found.append(Lesson(options, choices.index(right)))
+    return found
+
+
+def score(_: Head, examples: Sequence[Example], gold: list[str], results: Sequence[Prediction]) -> Scored:
+    cases = [
+        Case(example.texts, right, result, float(result.prediction == right))
+        for example, right, result in zip(examples, gold, results, strict=True)
+    ]
+    return {"accuracy": 100 * float(np.mean([case.merit for case in cases]))}, cases

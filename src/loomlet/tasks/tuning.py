@@ -1,0 +1,202 @@
+"""Any head of a single stack as a task for the training loop."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from loomlet import ops
+from loomlet.config.tuning import TuningRecipe
+from loomlet.data.batching import Batcher
+from loomlet.machine import memory
+from loomlet.models.block import Packed
+from loomlet.packing import Ids, Pack
+from loomlet.runtime.reading import Reading, laid_out
+
+from . import Scores, answer, lessons, rank
+from .exam import Exam
+from .head import Head, sides
+from .lessons import Choices, Lesson
+from .lm_scores import language_model_scores
+from .scoring import with_extremes
+
+MOST_WINDOWS = 4  # of one text in one step; each visit to a longer text draws others
+ACTIVATION_BYTES = 54  # kept for the backward pass, for each token, block and channel of the width
+MISTAKES = 20  # kept for the report
+FORMS: dict[str, tuple[Callable[[Sequence[Tensor], Sequence[Lesson]], Choices], str]] = {  # and the main score
+    "classify": (lessons.among_outputs, "macro_f1"),
+    "similarity": (lessons.among_outputs, "spearman"),
+    "rank": (lessons.among_options, "map"),
+    "choose": (lessons.among_options, "accuracy"),
+    "tag": (lessons.at_each_place, "f1"),
+    "answer": (lessons.among_places, "f1"),
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    """As much of a batch as fits in memory at once."""
+
+    lessons: list[Lesson]
+    tokens: int
+    predictions: int
+
+
+class TuningTask:
+    def __init__(self, head: Head, recipe: TuningRecipe, train: list[Lesson], valid: list[Lesson], exam: Exam) -> None:
+        self.head, self.kind, self.recipe, self.train, self.exam = head, head.config.kind, recipe, train, exam
+        self.main_score = FORMS[self.kind][1] if self.kind in FORMS else "likelihood"
+        config, model = recipe.batch, head.bundle.config.model
+        if self.kind == "rank" and config.examples:  # a lesson is several pairs
+            config = config.model_copy(update={"examples": math.ceil(config.examples / 4)})
+        elif self.kind == "lm":
+            config = config.model_copy(update={"examples": None})
+        rng = np.random.default_rng(0)
+        drawn = [self._drawn(lesson, rng) for lesson in train]
+        lengths = np.array([lesson.tokens for lesson in drawn])
+        self.batcher = Batcher(len(train), lengths.__getitem__, config, recipe.seed)
+        self.most_tokens = int(min(1.5e9, memory() / 8) / (ACTIVATION_BYTES * model.layers * model.width))
+        self.tokens_a_prediction = lengths.sum() / sum(map(self._predictions, drawn))
+        self.epoch_tokens = int(lengths.sum())
+        self.valid = self._parts([self._drawn(lesson, rng)._replace(weight=1.0) for lesson in valid])
+        self.validation_tokens = sum(lesson.tokens for lesson in valid)
+
+    def batches(self, examples: Ids, progress: float, rng: np.random.Generator) -> list[Part]:
+        return self._parts([self._drawn(self.train[index], rng) for index in examples])
+
+    def loss(self, part: Part, scale: float) -> Tensor:
+        readings, config = _readings(part), self.head.bundle.config
+        weight = self.recipe.loss.language_model / self.tokens_a_prediction if config.causal else 0.0
+        if self.kind == "lm":
+            return self._next_token_loss(readings, self._states(readings, everywhere=True)[0], scale)
+        states, wanted = self._states(readings, everywhere=bool(weight))
+        loss = self._summed(self._choices(part, ops.embed(wanted, states) if weight else states)) * scale
+        return loss + self._next_token_loss(readings, states, scale * weight) if weight else loss
+
+    @torch.no_grad()
+    def validation_loss(self) -> float:
+        return self._validated()[0]
+
+    @torch.no_grad()
+    def scores(self, deadline: float, examples: int | None = None) -> Scores:
+        """With the head's `settings` as fitted to the validation data, and its worst `mistakes`."""
+        if self.kind == "lm":
+            found = language_model_scores(
+                self.head.bundle, self.exam.examples, stride=None, last_word=False, examples=0
+            )
+            return found | {"likelihood": -found["loss"]}
+        loss, choices = self._validated()
+        settings: dict[str, Any] = {} if self.kind in ("similarity", "rank") else {"temperature": temperature(choices)}
+        if self.kind == "answer" and [""] in self.exam.gold:
+            settings["abstain"] = answer.best_margin(
+                self.head.with_settings(settings), self.exam.examples, self.exam.gold
+            )
+        found, cases = self.exam.take(self.head.with_settings(settings))
+        wrong = [case for case in cases if case.merit < 1]
+        mistakes = with_extremes(({}, wrong), MISTAKES)["worst"]
+        outcomes = [(case.reference, case.result.prediction) for case in cases] if self.kind == "classify" else []
+        return found | {
+            "loss": loss,
+            "examples": len(cases),
+            "settings": settings,
+            "mistakes": mistakes,
+            "outcomes": outcomes,
+        }
+
+    def _drawn(self, lesson: Lesson, rng: np.random.Generator) -> Lesson:
+        if self.kind == "lm":  # a prompt has no start token, but a text written from nothing has
+            return lesson._replace(options=[[lesson.options[0][rng.integers(len(lesson.options[0]))]]])
+        lesson = rank.drawn(lesson, rng) if self.kind == "rank" else lesson
+        some = (
+            [each[i] for i in rng.permutation(len(each))[:MOST_WINDOWS]] if each[MOST_WINDOWS:] else each
+            for each in lesson.options
+        )
+        return lesson._replace(options=list(some))
+
+    def _predictions(self, lesson: Lesson) -> int:
+        return lesson.tokens - 1 if self.kind == "lm" else len(lesson.gold) if self.kind in ("tag", "answer") else 1
+
+    def _parts(self, batch: list[Lesson]) -> list[Part]:
+        total = sum(lesson.tokens for lesson in batch)
+        size, groups, held = total / math.ceil(total / self.most_tokens), list[list[Lesson]](), math.inf
+        for lesson in batch:
+            if held >= size or held + lesson.tokens > self.most_tokens:
+                groups, held = [*groups, []], 0
+            groups[-1].append(lesson)
+            held += lesson.tokens
+        return [Part(group, sum(each.tokens for each in group), sum(map(self._predictions, group))) for group in groups]
+
+    def _states(self, readings: list[Reading], everywhere: bool) -> tuple[Tensor, Tensor]:
+        """The last states of the wanted tokens, or of all; and which the wanted ones are."""
+        network, device = self.head.bundle.network, ops.engine().device
+        ids, positions, offsets, segments, wanted = (
+            torch.from_numpy(x).to(device) for x in laid_out(network, readings)[0]
+        )
+        network.stack.recompute = self.recipe.batch.recompute or len(ids) > self.most_tokens
+        pack = Pack(offsets, positions, max(len(reading.ids) for reading in readings))
+        return network.decode(
+            ids, Packed(pack), segments, None if everywhere or len(wanted) == len(ids) else wanted
+        ), wanted
+
+    def _choices(self, part: Part, states: Tensor) -> Choices:
+        network, readings = self.head.bundle.network, _readings(part)
+        counts = [len(reading.ids if reading.wanted is None else reading.wanted) for reading in readings]
+        if self.head.config.reader == "san":
+            padded = pad_sequence(list(states.split(counts)), batch_first=True)
+            outputs = network.heads[self.head.name](padded, *sides(readings, states.device)).split(1)
+        else:
+            outputs = network.outputs(self.head.name, states).split(counts)
+        return FORMS[self.kind][0](outputs, part.lessons)
+
+    def _summed(self, choices: Choices) -> Tensor:
+        logits, gold, weights = choices.logits, *(torch.tensor(x, device=choices.logits.device) for x in choices[1:])
+        losses = (
+            (logits[:, 0] - gold) ** 2 if self.kind == "similarity" else F.cross_entropy(logits, gold, reduction="none")
+        )
+        return (losses * weights).sum()
+
+    def _next_token_loss(self, readings: list[Reading], states: Tensor, scale: float) -> Tensor:
+        network, ends = self.head.bundle.network, np.cumsum([len(reading.ids) for reading in readings])
+        before = torch.from_numpy(np.delete(np.arange(ends[-1]), ends - 1)).to(states.device)
+        labels = torch.tensor([token for reading in readings for token in reading.ids[1:]], device=states.device)
+        return ops.output_loss(
+            ops.embed(before, states), network.table("output"), network.output_bias, labels, scale=scale
+        )
+
+    def _validated(self) -> tuple[float, list[Choices]]:
+        count = sum(part.predictions for part in self.valid)
+        if self.kind == "lm":
+            return sum(float(self.loss(part, 1 / count)) for part in self.valid), []
+        choices = [self._choices(part, self._states(_readings(part), everywhere=False)[0]) for part in self.valid]
+        return sum(float(self._summed(each)) for each in choices) / count, choices
+
+
+def _readings(part: Part) -> list[Reading]:
+    return [reading for lesson in part.lessons for option in lesson.options for reading in option]
+
+
+def temperature(choices: list[Choices]) -> float:
+    """The divisor of the logits that fits these outcomes best (Guo et al. 2017).
+
+    As in Platt's scaling, a little of each target is spread over the other classes, or a small set with no
+    mistake would call for certainty.
+    """
+    from scipy.optimize import minimize_scalar
+
+    doubt = 1 / (2 + sum(len(each.gold) for each in choices))
+
+    def loss(log_temperature: float) -> float:
+        total = 0.0
+        for logits, gold, _ in choices:
+            scores = (logits.double() / math.exp(log_temperature)).log_softmax(1)
+            spread = scores.where(scores.isfinite(), torch.nan).nanmean(1)
+            total -= float(((1 - doubt) * scores[range(len(gold)), gold] + doubt * spread).sum())
+        return total
+
+    return round(math.exp(minimize_scalar(loss, bounds=(-1.4, 2.3), method="bounded", options={"xatol": 1e-3}).x), 3)

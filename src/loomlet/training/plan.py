@@ -1,0 +1,35 @@
+"""What a run needs to know of the model that it trains."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from torch import Tensor, nn
+
+from loomlet.config.recipe import Recipe
+from loomlet.config.tuning import TuningRecipe
+from loomlet.tasks import Scores, Task
+
+from .state import State
+
+OffTheClock = Callable[[], AbstractContextManager[None]]  # for downloads, which no budget counts
+
+
+class Plan(Protocol):
+    """Making one reads the data, settles the recipe, builds the model and tells the user of them."""
+
+    @property
+    def recipe(self) -> Recipe | TuningRecipe: ...
+    @property
+    def network(self) -> nn.Module: ...
+    @property
+    def tasks(self) -> dict[str, Task]: ...
+    @property
+    def seconds(self) -> float:
+        """About how long the budget will take."""
+
+    def save(self, folder: Path, weights: dict[str, Tensor]) -> None: ...
+
+    def conclude(self, folder: Path, state: State, scores: dict[str, Scores]) -> Scores:
+        """Write the card and any report, and give the scores as the user is to see them."""

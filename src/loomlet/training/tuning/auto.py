@@ -1,0 +1,123 @@
+"""The backbone and the settings that suit the task, the amount of data, its language and the budget."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from loomlet.config.heads import StackConfig
+from loomlet.config.recipe import Budget
+from loomlet.config.schema import Settings, merge
+from loomlet.config.tuning import TuningRecipe
+from loomlet.data.language import foreign_language
+from loomlet.errors import LoomletError
+
+from ..auto import along
+from ..settings import overlay
+
+if TYPE_CHECKING:
+    from .material import Material
+
+USUAL_MINUTES = 20  # a run with no budget gets the largest backbone that can be trained in about this
+EFFICIENCY = 1.2  # of these large products, beside the rate that a `Choice` gives for small ones
+
+
+class Backbone(NamedTuple):
+    name: str
+    weights: float  # in its blocks
+
+
+ENGLISH = (
+    Backbone("FacebookAI/roberta-base", 85e6),
+    Backbone("sentence-transformers/all-MiniLM-L12-v2", 21e6),
+    Backbone("sentence-transformers/all-MiniLM-L6-v2", 11e6),
+)
+MULTILINGUAL = (
+    Backbone("FacebookAI/xlm-roberta-base", 85e6),
+    Backbone("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 21e6),
+)
+DEFAULTS = merge({
+    "optimizer": {"name": "adamw", "betas": (0.9, 0.999), "eps": 1e-6, "weight_decay": 0.01, "clip": 1.0},
+    "schedule.name": "linear",
+    "batch": {"examples": 32, "max_length": 512},
+    "checkpoint.every_seconds": 300,
+})  # fmt: skip
+
+
+def checked_tuning(settings: Settings, origin: str = "", choices: Settings | None = None) -> TuningRecipe:
+    return TuningRecipe.checked(overlay(merge(DEFAULTS, choices or {}), settings), origin)
+
+
+def choose_backbone(materials: Sequence["Material"], budget: Budget, speed: float) -> tuple[str, str]:
+    """Its name, and why."""
+    if any(material.kind == "lm" for material in materials):
+        raise LoomletError("`train lm` adapts a published model. Name one, such as --from openai-community/gpt2.")
+    foreign = next(filter(None, (foreign_language(list(each.texts(each.train))) for each in materials)), None)
+    large, *small = MULTILINGUAL if foreign else ENGLISH
+    language = f"the text is not all English ({foreign})" if foreign else "the text is English"
+    affordable = 60 * (budget.minutes or USUAL_MINUTES) * speed * EFFICIENCY / 6  # tokens times weights
+    needed = min(3 * sum(each.tokens(each.train) for each in materials), 1e6)
+
+    def suits_sentence_model(each: "Material") -> bool:
+        few = len(each.train) < (2000 if foreign else 400)
+        return each.kind in ("classify", "similarity") and (few or len(each.labels) >= 10)
+
+    if all(map(suits_sentence_model, materials)):
+        why = "a model of sentence meaning learns the most from few examples or many classes"
+    elif needed * large.weights <= affordable:
+        return large.name, f"{language}, and the budget is enough for a base-sized model"
+    else:
+        why = "the budget is too short for a larger model" if budget.minutes else "a larger model would be slow"
+    fitting = next((each for each in small if needed * each.weights <= affordable), small[-1])
+    return fitting.name, f"{language}, and {why}"
+
+
+class Amount(NamedTuple):
+    """Of training data, in an epoch."""
+
+    examples: int
+    tokens: int
+    classes: int
+
+
+def tokens_a_second(config: StackConfig, speed: float) -> float:
+    model = config.model
+    weights = model.layers * (4 * model.width + 2 * model.ffn_width) * model.width
+    return speed * EFFICIENCY / 6 / (weights + config.causal * config.vocab_size * model.width)
+
+
+def epochs_of(recipe: TuningRecipe, amount: Amount, rate: float) -> float:
+    """How many the budget pays for, at that many tokens a second."""
+    budget, batch = recipe.budget, recipe.batch
+    if budget.minutes:
+        return min(60 * budget.minutes * rate / amount.tokens, recipe.schedule.most_epochs or math.inf)
+    return budget.epochs or (budget.steps or 0) / steps_an_epoch(recipe, amount) * batch.accumulate
+
+
+def steps_an_epoch(recipe: TuningRecipe, amount: Amount) -> float:
+    batch, by_tokens = recipe.batch, all(task.task == "lm" for task in recipe.named_tasks.values())
+    return math.ceil(
+        amount.examples / batch.examples if batch.examples and not by_tokens else amount.tokens / batch.tokens
+    )
+
+
+def auto_tuning(settings: Settings, config: StackConfig, amount: Amount, speed: float) -> TuningRecipe:
+    """Small data gets small batches and more epochs; long runs and wide models get lower rates."""
+    model, writes = config.model, all(head.kind == "lm" for head in config.heads.values())
+    epochs = along(amount.examples, {100: 12, 500: 6, 2500: 3.4, 10_000: 2.8, 50_000: 2, 300_000: 1})
+    epochs = max(epochs, along(max(amount.classes, 1), {10: 1, 80: 6})) * (768 / min(model.width, 768)) ** 0.5
+    epochs = along(amount.tokens, {1e4: 6, 2e5: 3, 2e6: 1}) if writes else epochs
+    table, blocks = config.vocab_size * model.width, 12 * model.layers * model.width**2
+    choices = merge({
+        "budget.epochs": round(epochs),
+        "schedule.most_epochs": round(2 * epochs),
+        "batch": {"examples": 16 if amount.examples < 5000 else 32, "tokens": 512 if amount.tokens < 1e5 else 2048},
+        "optimizer": {"layer_decay": 1.0 if config.causal else round(0.9 ** (12 / model.layers), 3), "head_boost": 10},
+        # Most rows of a multilingual table are never read, and updating it would take most of the time.
+        "optimizer.freeze": ["embeddings"] if table > 2 * blocks and not config.causal else [],
+    })  # fmt: skip
+    recipe = checked_tuning(settings, choices=choices)
+    steps = epochs_of(recipe, amount, tokens_a_second(config, speed)) * steps_an_epoch(recipe, amount)
+    steps = max(1.0, steps / recipe.batch.accumulate)
+    rate = 1e-5 * along(steps, {100: 8, 600: 6.25, 3000: 4.5, 30_000: 2.5}) * (768 / model.width) ** 1.5
+    choices = merge(choices, {"optimizer.rate": float(f"{rate:.3g}"), "schedule.warmup": int(min(steps / 10, 1000))})
+    return checked_tuning(settings, choices=choices)
