@@ -34,6 +34,11 @@ class Processor:
         return self.avx512 and "avx512bf16" in self.features
 
     @property
+    def int16(self) -> bool:
+        """Whether training multiplies in int16. AVX-512's own products are at least as fast."""
+        return self.avx2 and not self.avx512
+
+    @property
     def amx(self) -> bool:
         return self.bf16 and "amx-bf16" in self.features
 

@@ -7,7 +7,7 @@ from typer import Argument, Option
 Model = Annotated[str, Argument(help="A folder that `train` wrote, a Hugging Face folder, or a name on the hub.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Device = Annotated[str | None, Option(metavar="auto|cpu|cuda|mps", help="Where to compute.")]
-Precision = Annotated[str | None, Option(metavar="auto|int8|bf16|fp32", help="Of the matrix products.")]
+Precision = Annotated[str | None, Option(metavar="auto|int8|int16|bf16|fp32", help="Of the matrix products.")]
 Threads = Annotated[int | None, Option(help="By default, one for each core that this process may use.")]
 Minutes = Annotated[float | None, Option(help="The wall time of the whole command.")]
 Epochs = Annotated[int | None, Option(help="Passes over the data, from the start of the run.")]

@@ -33,7 +33,7 @@ def scores(fields: Result) -> Iterator[str]:
     line = "  ".join(f"{NAMES.get(key, key)} {_figure(key, value)}" for key, value in figures.items())
     yield f"{line}  on {fields['examples']:,} {'pairs' if 'bleu' in fields else 'examples'}".lstrip()
     if baseline := fields.get("baseline"):
-        yield f"Always saying {baseline['label']}: accuracy {baseline['accuracy']:.2f}  macro_f1 {baseline['macro_f1']:.2f}"
+        yield "Always saying {label}: accuracy {accuracy:.2f}  macro_f1 {macro_f1:.2f}".format_map(baseline)
     if "signature" in fields:
         yield fields["signature"]
 

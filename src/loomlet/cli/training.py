@@ -52,7 +52,7 @@ def demo(
 def train(
     task: Annotated[str, Argument(help="translate, classify, similarity, rank, choose, tag, answer, lm, or a recipe.")],
     out: Annotated[Path, Option(help="A new or empty folder for the model.")],
-    data: Annotated[list[Path] | None, Argument(help="Tables or text files; to translate, a table or two aligned files.")] = None,
+    data: Annotated[list[Path] | None, Argument(help="Tables or text files; or two line-aligned files.")] = None,
     valid: Annotated[list[Path] | None, Option(help="Validation data; twice for two files.")] = None,
     from_: Annotated[str | None, Option("--from", metavar="MODEL", help="The model to fine-tune.")] = None,
     name: Annotated[str | None, Option("--task", help="A name for the head; that of an old one continues it.")] = None,

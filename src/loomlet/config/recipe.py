@@ -8,7 +8,7 @@ from .model import ModelConfig, Share
 from .schema import Section
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
-Precision = Literal["auto", "int8", "bf16", "fp32"]
+Precision = Literal["auto", "int8", "int16", "bf16", "fp32"]
 
 
 class Hardware(Section):

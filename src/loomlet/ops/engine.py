@@ -19,6 +19,7 @@ class Engine:
     threads: int = 1
     path: Literal["kernels", "plain"] = "plain"
     products: Literal["tiles", "library"] = "library"
+    int16: bool = False  # large products round their fp32 inputs to this
     int8: bool = False  # the model's weights are `Quantised`, and `dtype` is what passes between its layers
 
     @property

@@ -34,7 +34,7 @@ class Choice:
         if self.engine.device != "cpu":
             return 2e12
         cpu, bf16 = processor(), self.engine.dtype == torch.bfloat16
-        core = 300e9 if bf16 and cpu.bf16 else 150e9 if cpu.avx512 else 70e9
+        core = 300e9 if bf16 and cpu.bf16 else 150e9 if cpu.avx512 else 105e9 if self.engine.int16 else 70e9
         return core * self.engine.threads**0.9
 
 
@@ -42,13 +42,14 @@ def choose(hardware: Hardware, *, training: bool = False) -> Choice:
     device, precision = _device(hardware), _precision(hardware, training)
     threads = (hardware.threads, ASKED) if hardware.threads else default_threads()
     path, products = _path(device[0]), _products(device[0], precision[0])
-    dtype = torch.float32 if precision[0] == "fp32" else torch.bfloat16
+    dtype = torch.float32 if precision[0] in ("fp32", "int16") else torch.bfloat16
     engine = Engine(
         device=device[0],
         dtype=dtype,
         threads=threads[0],
         path=path[0],
         products=products[0],
+        int16=precision[0] == "int16",
         int8=precision[0] == "int8",
     )
     return Choice(
@@ -68,12 +69,17 @@ def _precision(hardware: Hardware, training: bool) -> tuple[str, str]:
     device = _device(hardware)[0]
     if hardware.precision == "int8" and (training or device != "cpu"):
         raise LoomletError("int8 is for running a model on a CPU. Here, use --precision auto, bf16 or fp32.")
+    has_int16 = _path(device)[0] == "kernels" and processor().int16
+    if hardware.precision == "int16" and not has_int16:
+        raise LoomletError("int16 is for a CPU with AVX2 and no AVX-512. Here, use --precision auto, bf16 or fp32.")
     if hardware.precision != "auto":
         return hardware.precision, ASKED
     if not training and _path(device)[0] == "kernels":
         return "int8", f"the fastest way to run a model on a CPU; training uses {_precision(hardware, True)[0]}"
     if processor().bf16 if device == "cpu" else device == "cuda" and torch.cuda.is_bf16_supported(False):
         return "bf16", "the processor multiplies bf16 natively; weights and sums stay fp32"
+    if has_int16:
+        return "int16", "AVX2 multiplies it faster than fp32, and it is finer than bf16; weights and sums stay fp32"
     return "fp32", "no bf16 instructions are in use, so bf16 would be slower"
 
 

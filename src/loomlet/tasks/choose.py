@@ -37,7 +37,7 @@ def choose(head: Head, inputs: Sequence[Texts], *, top: int = 0) -> list[Predict
 
 
 def references(_: Head, examples: Sequence[Example]) -> list[str]:
-    """The right choice's text. Labels are texts if they all are; otherwise letters, or numbers from 1 unless one is 0."""
+    """The right choice's text. Labels are texts if all are; else letters, or numbers from 1 unless one is 0."""
     if all(example.label in example.texts[1:] for example in examples):
         return [example.label for example in examples]
     first = 0 if any(as_number(example.label) == 0 for example in examples) else 1

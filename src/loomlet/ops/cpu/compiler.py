@@ -26,6 +26,7 @@ MODULES = (
     "cached",
     "product",
     "integer_product",
+    "shortening",
     "sampling",
     "logits",
     "norm",

@@ -14,10 +14,11 @@ from loomlet.ops.noise import NO_DROPOUT, Dropout
 from loomlet.ops.quantised import Quantised
 
 from .arena import empty
-from .blocking import INTEGER_BYTES, SCRATCH
+from .blocking import BLOCK_WORDS, INTEGER_BYTES, SCRATCH
 from .launch import launch
 
 WORTH_SHARING = 1 << 18  # multiply-adds
+WORTH_SHORTENING = 96  # columns and depth, below which rounding to int16 costs more than it saves
 
 
 def matmul(
@@ -64,12 +65,34 @@ def matmul(
         launch("finish", threads, batches * rows, columns, sums, out, *ending)
         return out
 
+    scratch, a_across, b_across = (
+        empty(threads, SCRATCH),
+        a_sums is not None or not a.is_contiguous(),
+        b.is_contiguous(),
+    )
+    if now.int16 and not stack and min(columns, depth) >= WORTH_SHORTENING:
+        a, a_units = _shortened(a, a_across, False, a_sums, scratch)
+        b, b_units = _shortened(b.T, b_across, True, None, scratch)
+        launch("multiply", threads, 1, rows, columns, depth, 2, a, a_units.shape[1], 0, 0, b, b_units.shape[1], 0, 0,
+               out, bias, None, *ending, a_units, b_units, scratch)  # fmt: skip
+        return out
+
     per_word = 2 if now.dtype == torch.bfloat16 and processor().bf16 else 1
-    a_strides = rows * depth, *((depth, 1) if a_sums is None and a.is_contiguous() else (1, rows))
-    b_strides = depth * columns, *((columns, 1) if b.is_contiguous() else (1, depth))
-    sizes, scratch = (batches, rows, columns, depth, per_word), empty(threads, SCRATCH)
-    launch("multiply", threads, *sizes, a, *a_strides, b, *b_strides, out, bias, a_sums, *ending, scratch)
+    a_strides = rows * depth, *((1, rows) if a_across else (depth, 1))
+    b_strides = depth * columns, *((columns, 1) if b_across else (1, depth))
+    sizes = batches, rows, columns, depth, per_word
+    launch("multiply", threads, *sizes, a, *a_strides, b, *b_strides, out, bias, a_sums, *ending, None, None, scratch)
     return out
+
+
+def _shortened(x: Tensor, across: bool, right: bool, sums: Tensor | None, scratch: Tensor) -> tuple[Tensor, Tensor]:
+    """[items, depth] in int16, and the units of each run."""
+    assert x.dtype == torch.float32
+    (count, depth), run = x.shape, 2 * BLOCK_WORDS
+    units = empty(-(-depth // run), -(-count // 16) * 16)
+    words = empty(*units.shape, -(-min(depth, run) // 32) * 16)
+    launch("shorten", len(scratch), count, depth, x, across, right, words, units, sums, scratch)
+    return words, units
 
 
 def weight_gradients(d_out: Tensor, x: Tensor, weight: bool, bias: bool) -> tuple[Tensor | None, Tensor | None]:

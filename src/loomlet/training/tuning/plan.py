@@ -75,9 +75,8 @@ class TuningPlan:
         self.counts = {each.name: len(each.train) for each in materials}
         for each in materials:
             classes = f", {len(each.labels):,} labels" * bool(each.labels)
-            log.info(
-                f"Data for {each.name}: {len(each.train):,} to train on, {len(validation[each.name][1].examples):,} for validation{classes}."
-            )
+            held = len(validation[each.name][1].examples)
+            log.info(f"Data for {each.name}: {len(each.train):,} to train on, {held:,} for validation{classes}.")
 
         self.network.to(choice.engine.device)
         for name in sorted(fresh):

@@ -7,6 +7,7 @@ from loomlet.ops.cpu.blocking import BLOCK_COLUMNS, BLOCK_ROWS, BLOCK_WORDS, PAC
 from .functions import activate, ceil_div, keep, share
 from .lanes import LANES, as_reals, inline, where
 from .memory import Floats, fp32, given, is_bf16, load, load_halves, load_pairs, prefetch, store, transpose
+from .shortening import short_words
 from .tile import make_tile
 
 # 24 of AVX-512's 32 registers hold sums, or 12 of AVX2's 16.
@@ -14,6 +15,8 @@ ROWS, VECTORS = 6, 4 if processor().avx512 else 1
 PANEL = VECTORS * LANES
 single_tile = make_tile(ROWS, VECTORS, paired=False)
 paired_tile = make_tile(ROWS, VECTORS, paired=processor().bf16)
+SHORT = processor().int16
+short_tile = make_tile(ROWS, VECTORS, paired=False, short=True)
 
 
 @inline
@@ -95,13 +98,17 @@ def multiply(thread: int, threads: int, batches: int, rows: int, columns: int, d
              a: Floats, a_batch: int, a_row: int, a_step: int, b: Floats, b_batch: int, b_step: int,
              b_column: int, out: Floats, bias: Floats, a_sums: Floats, scale: float, addend: Floats,
              addend_scale: float, factor: Floats, activation: int, slope: Floats, dropout: float, seed: int,
-             scratch: Floats) -> None:  # fmt: skip
-    """out = finish(a @ b + bias). Each sum runs in one order, whatever the threads and the other rows."""
+             a_units: Floats, b_units: Floats, scratch: Floats) -> None:  # fmt: skip
+    """out = finish(a @ b + bias). Each sum runs in one order, whatever the threads and the other rows.
+
+    With units, both sides are as `shorten` leaves them, and their batch strides count their padded items.
+    """
     right = fp32(scratch) + thread * blocking.SCRATCH
     left, held = right + blocking.LEFT_AT, right + blocking.SUMS_AT
     start, spare = right + blocking.START_AT, right + blocking.SPARE_AT
     block_depth = BLOCK_WORDS * per_word
-    in_place = a_step == 1 and is_bf16(a) == (per_word == 2) and not given(a_sums)
+    short = SHORT and given(a_units)
+    in_place = short or (a_step == 1 and is_bf16(a) == (per_word == 2) and not given(a_sums))
     plain = scale == 1 and activation < 0 and not given(addend) and not given(factor)
 
     # Threads take whole matrices, or rows, or (if the result is flat) columns.
@@ -113,7 +120,7 @@ def multiply(thread: int, threads: int, batches: int, rows: int, columns: int, d
     else:
         first_column, end_column = share(thread, threads, ceil_div(columns, PANEL))
         first_column, end_column = first_column * PANEL, min(end_column * PANEL, columns)
-    one_pass = in_place and depth <= block_depth and depth % per_word == 0
+    one_pass = in_place and depth <= block_depth and (short or depth % per_word == 0)
     row_blocks = 1 if one_pass else ceil_div(end_row - first_row, BLOCK_ROWS)
 
     for block in range(first_batch * row_blocks, end_batch * row_blocks):
@@ -130,13 +137,19 @@ def multiply(thread: int, threads: int, batches: int, rows: int, columns: int, d
                 words, last = ceil_div(deep, per_word), k + deep == depth
 
                 source = b + (batch * b_batch + k * b_step + column * b_column)
-                if b_column == 1:
+                panels, gap = right, words + LANES
+                if short:
+                    words, gap = short_words(deep), short_words(depth)
+                    panels = fp32(b) + (part * b_batch + column) * gap
+                elif b_column == 1:
                     pack_across(source, b_step, width, deep, per_word, right, PANEL, spare, False)
                 else:
                     pack_along(source, b_column, width, deep, per_word, right, PANEL, spare)
                 source = a + (batch * a_batch + top * a_row + k * a_step)
                 row_stride, row_bytes, step_bytes = a_row, a_row * 4 // per_word, 4
-                if not in_place or deep % per_word:
+                if short:
+                    source, row_stride, row_bytes = fp32(a) + (part * a_batch + top) * gap, gap, 4 * gap
+                elif not in_place or deep % per_word:
                     if a_row == 1:
                         summing = given(a_sums) and column == 0
                         sums = fp32(a_sums) + top
@@ -153,17 +166,22 @@ def multiply(thread: int, threads: int, batches: int, rows: int, columns: int, d
                     end, end_stride = (out + at, columns) if direct else (strip, BLOCK_COLUMNS)
                     x = source + (row - top) * row_stride
                     for j in range(0, width, PANEL):
-                        y = right + j * (words + LANES)
+                        y = fp32(panels) + j * gap
                         if last and not direct:  # what the ending touches has a tile's time to arrive from memory
                             fetch_tile(out + (at + j), columns)
                             if given(factor) or given(slope):
                                 fetch_tile((factor if given(factor) else slope) + (at + j), columns)
-                        if per_word == 2:
-                            paired_tile(height, words, x, row_bytes, step_bytes, y, PANEL,
-                                        fp32(begin) + j, begin_row, end + j, end_stride)  # fmt: skip
+                        places = y, PANEL, fp32(begin) + j, begin_row, end + j, end_stride
+                        if short:
+                            units = (
+                                fp32(a_units) + (part * a_batch + row),
+                                fp32(b_units) + (part * b_batch + column + j),
+                            )
+                            short_tile(height, words, x, row_bytes, 4, *(places + units))
+                        elif per_word == 2:
+                            paired_tile(height, words, x, row_bytes, step_bytes, *places)
                         else:
-                            single_tile(height, words, x, row_bytes, step_bytes, y, PANEL,
-                                        fp32(begin) + j, begin_row, end + j, end_stride)  # fmt: skip
+                            single_tile(height, words, x, row_bytes, step_bytes, *places)
                     for i in range(height if last and not direct else 0):
                         finish_row(strip + i * BLOCK_COLUMNS, width, out, at + i * columns, row + i, column, scale,
                                    addend, addend_scale, factor, activation, slope, dropout, seed)  # fmt: skip
