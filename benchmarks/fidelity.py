@@ -56,7 +56,7 @@ def compare(data: Path, translator: str, first_lines: Callable[[str, int], Path]
     score(SST2, [data / "sst2/dev.tsv"], "accuracy", both)
     score(NER, [data / "conll2003/eng.testb.gz"], "f1", both)
     score(SQUAD, [data / "xquad/xquad.en.json.gz"], "f1", both)
-    score("cross-encoder/ms-marco-MiniLM-L6-v2", [data / "stsb/dev.tsv.gz"], "spearman", both)
+    score("cross-encoder/ms-marco-MiniLM-L6-v2", [data / "stsb/dev.tsv"], "spearman", both)
     score(translator, [data / f"multi30k/test_2016_flickr.{side}.gz" for side in ("de", "en")], "bleu", both)
     sources = "multi30k/val.de.gz", "small_parallel_enja/dev.ja", "wikitext2_raw/wiki.valid.raw.gz"
     texts = [line for source in sources for line in first_lines(source, 30).read_text().splitlines() if line.strip()]

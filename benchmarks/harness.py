@@ -11,9 +11,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+LOOMLET = [sys.executable, "-m", "loomlet"]
 
 
 class Speed(NamedTuple):
@@ -63,9 +66,34 @@ def run(*command: str | Path, threads: int, folder: Path | None = None) -> subpr
     return result
 
 
+class Training(NamedTuple):
+    summary: dict[str, Any]
+    seconds: float
+    peak_gb: float
+
+    def __str__(self) -> str:
+        speed = "{epochs:.1f} epochs, {tokens_per_second:,.0f} tokens/s".format_map(self.summary)
+        return f"{self.seconds:.1f} s, {self.peak_gb:.2f} GB, {speed}"
+
+
+def trained(arguments: list[Any], model: Path, folder: Path | None = None) -> Training:
+    """Run `loomlet train` in the folder, unless its record is already beside the model."""
+    if not (record := model.with_suffix(".json")).exists():
+        command, started = [*LOOMLET, "train", *arguments, "--out", model, "--json"], time.monotonic()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=folder) as process:
+            summary = json.loads(process.stdout.read() or sys.exit(f"Training {model.name} failed."))
+            peak = os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e9
+        record.write_text(json.dumps([summary, time.monotonic() - started, peak]))
+    return Training(*json.loads(record.read_text()))
+
+
+def evaluated(model: Path, arguments: list[Any], folder: Path | None = None) -> dict[str, Any]:
+    return json.loads(subprocess.check_output([*LOOMLET, "evaluate", model, *arguments, "--json"], cwd=folder))
+
+
 def time_loomlet(task: str, data: Path, *options: str, steps: int, threads: int) -> Speed:
     """Train de→en with the command that a user would type, and return the speed that it reports."""
-    train = [sys.executable, "-m", "loomlet", "train", task, data / "train.de.gz", data / "train.en.gz"]
+    train = [*LOOMLET, "train", task, data / "train.de.gz", data / "train.en.gz"]
     train += ["--valid", data / "val.de.gz", "--valid", data / "val.en.gz"]
     train += ["--steps", str(steps), "--threads", str(threads), "--json", *options]
     with tempfile.TemporaryDirectory() as folder:

@@ -39,6 +39,10 @@ class Processor:
         return self.avx2 and not self.avx512
 
     @property
+    def vnni(self) -> bool:
+        return (self.avx512 and "avx512vnni" in self.features) or "avxvnni" in self.features
+
+    @property
     def amx(self) -> bool:
         return self.bf16 and "amx-bf16" in self.features
 

@@ -75,7 +75,7 @@ def test_demo(command):
         ("train translate", "no data"),
         ("train translate a b --steps 1 --minutes 1", "one budget"),
         ("train translate a b --set model.widht=1", "model.width"),
-        ("train translate a b --precision int4", "'auto', 'int8', 'bf16' or 'fp32'"),
+        ("train translate a b --precision int4", "'auto', 'int8', 'int16', 'bf16' or 'fp32'"),
         ("train translate missing.de missing.en", "missing.de"),
         ("translate nowhere", "not a model folder"),
     ],

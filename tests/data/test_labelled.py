@@ -8,7 +8,8 @@ import pytest
 from loomlet.data.columns import Layout, Needs, open_columns
 from loomlet.data.conll import Sentence, read_sentences
 from loomlet.data.documents import read_documents
-from loomlet.data.labelled import listed, read_examples
+from loomlet.data.labelled import read_examples
+from loomlet.data.table_formats import listed
 from loomlet.errors import LoomletError
 
 CLASSES = Needs(texts=(1, 2), labelled=True, is_label=lambda cell: cell in ("0", "1"))
@@ -81,9 +82,9 @@ def test_squad(file, indent):
 
 
 def test_conll(file):
-    expected = [Sentence(["#", "Ada"], ["O", "I-PER"]), Sentence(["Hi"], ["O"])]
     for text in "-DOCSTART- -X- O\n\n# # O\nAda NNP I-PER\n\n\nHi UH O", "# id = 1\n#\tO\r\nAda\tI-PER\n\t\nHi\tO\n":
-        assert list(read_sentences([file("t.txt", text)], Layout())) == expected
+        expected = [Sentence(["#", "Ada"], ["O", "I-PER"], path := file("t.txt", text)), Sentence(["Hi"], ["O"], path)]
+        assert list(read_sentences([path], Layout())) == expected
     with pytest.raises(LoomletError, match="line 2 has 1 columns"):
         list(read_sentences([file("t.txt", "a O\nb\nc O\n")], Layout()))
 
@@ -91,8 +92,8 @@ def test_conll(file):
 def test_conllu(file):
     rows = [["1-2", "don't", "_", "_", "_"], ["1", "do", "do", "AUX", "VB"], ["2", "n't", "not", "PART", "RB"]]
     path = file("t.conllu", "# a note\n" + "".join("\t".join(row + ["_"] * 5) + "\n" for row in rows))
-    assert list(read_sentences([path], Layout())) == [(["do", "n't"], ["AUX", "PART"])]
-    assert list(read_sentences([path], Layout(label="xpos"))) == [(["do", "n't"], ["VB", "RB"])]
+    assert list(read_sentences([path], Layout())) == [(["do", "n't"], ["AUX", "PART"], path)]
+    assert list(read_sentences([path], Layout(label="xpos"))) == [(["do", "n't"], ["VB", "RB"], path)]
 
 
 def test_documents(file, tmp_path):

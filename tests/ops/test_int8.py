@@ -9,7 +9,7 @@ import torch
 from loomlet import ops
 from loomlet.config.recipe import Hardware
 from loomlet.ops.constants import ACTIVATIONS
-from loomlet.ops.quantised import quantise
+from loomlet.ops.quantised import largest_weight, quantise
 from loomlet.runtime.choice import choose
 
 
@@ -51,11 +51,11 @@ def test_loud_channels_cost_little():
 
 
 def test_the_largest_sums_do_not_overflow(int8):
-    """After the rotation every byte is ±127, on both sides."""
+    """After the rotation every byte is as large as it can be, on both sides."""
     x = torch.zeros(2, 4096)
     x[0, ::64], x[1, ::64] = 1, -1
     layer = quantise(x, None, torch.zeros(4096), torch.ones(4096))
-    assert layer.unpacked(0, 16)[:2].abs().min() == 127
+    assert layer.unpacked(0, 16)[:2].abs().min() == largest_weight()
     with int8.running():
         torch.testing.assert_close(ops.linear(x, layer, None, torch.float32), x @ x.T)
 

@@ -7,12 +7,14 @@ import pytest
 import torch
 
 from loomlet import ops
+from loomlet.machine import processor
 from loomlet.ops.constants import ACTIVATIONS
 from loomlet.ops.cpu import logits as cpu_logits
 from loomlet.ops.cpu.launch import load_kernels
 from loomlet.packing import Pack, Reach
 
 TWIN = ops.Engine()
+PRECISIONS = ["fp32", "bf16"] + ["int16"] * processor().int16
 
 
 @pytest.fixture(params=range(8))
@@ -21,10 +23,15 @@ def rng(request):
     return random.Random(request.param)
 
 
-@pytest.fixture(params=[torch.float32, torch.bfloat16], ids=["fp32", "bf16"])
-def tuned(request, rng):
+def engine_for(precision, threads):
     load_kernels()
-    return ops.Engine(dtype=request.param, threads=rng.choice([1, 2, 3]), path="kernels", products="tiles")
+    dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+    return ops.Engine(dtype=dtype, int16=precision == "int16", threads=threads, path="kernels", products="tiles")
+
+
+@pytest.fixture(params=PRECISIONS)
+def tuned(request, rng):
+    return engine_for(request.param, rng.choice([1, 2, 3]))
 
 
 def size(rng, most):
@@ -33,7 +40,7 @@ def size(rng, most):
 
 
 def assert_near(actual, expected, tuned, slack=1.0):
-    tolerance = slack * (2e-2 if tuned.dtype == torch.bfloat16 else 2e-5)
+    tolerance = slack * (2e-2 if tuned.dtype == torch.bfloat16 else 1e-3 if tuned.int16 else 2e-5)
     assert actual.shape == expected.shape
     assert (actual.float() - expected).norm() <= tolerance * (expected.norm() + 0.1 * expected.numel() ** 0.5)
 
@@ -65,14 +72,22 @@ def test_linear(tuned, rng, products, cast):
     assert_twins(replace(tuned, products=products), lambda x, w, b: ops.linear(cast(x), w, b), *inputs)
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 1), (9, 7, 1), (1, 7, 9), (9, 1, 7), (1201, 1027, 1091)])
+@pytest.mark.parametrize("shape", [(1, 1, 1), (9, 7, 1), (1, 7, 9), (9, 1, 7), (1, 513, 97), (1201, 1027, 1091)])
 def test_linear_at_extreme_shapes(shape):
-    load_kernels()
     rows, depth, columns = shape
     inputs = torch.randn(rows, depth), torch.randn(columns, depth), torch.randn(columns)
-    for dtype in torch.float32, torch.bfloat16:
-        tuned = ops.Engine(dtype=dtype, threads=2, path="kernels", products="tiles")
-        assert_twins(tuned, lambda x, w, b: ops.linear(working(x), w, b), *inputs)
+    for precision in PRECISIONS:
+        assert_twins(engine_for(precision, 2), lambda x, w, b: ops.linear(working(x), w, b), *inputs)
+
+
+@pytest.mark.skipif(not processor().int16, reason="needs AVX2 without AVX-512")
+def test_int16_suits_rows_of_any_size_and_cannot_overflow():
+    sizes = torch.tensor([0, 1e-12, 1, -1e12, torch.inf])[:, None]
+    for pattern in torch.ones(1100), torch.eye(1100)[7]:  # parallel rows give the largest sums
+        with engine_for("int16", 2).running():
+            found = ops.linear(sizes * pattern, pattern.repeat(100, 1), None)
+        torch.testing.assert_close(found[:4], (sizes[:4] * pattern.sum()).expand(4, 100), rtol=1e-3, atol=0)
+        assert not found[4].isfinite().any()
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
@@ -83,6 +98,7 @@ def test_feed_forward(tuned, rng, activation):
         replace(tuned, products=rng.choice(["tiles", "tiles", "library"])),
         lambda x, *weights: ops.feed_forward(working(x), *weights, activation, dropout),
         *(torch.randn(rows, width), up, torch.randn(inner), down, torch.randn(width)),
+        slack=30 if tuned.int16 and activation == "relu" else 1,  # rounding moves a few inputs across its kink
     )
 
 

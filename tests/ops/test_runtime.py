@@ -53,7 +53,7 @@ def test_limits_on_the_instruction_set_are_honoured(limit):
     code = "import sys; sys.argv[1:] = 'info', '--json', '--device', 'cpu'; import loomlet.__main__"
     facts = json.loads(python(code, **limit))
     assert (facts["processor"], facts["precision"], facts["path"]) == ("haswell, AVX2", "int8", "kernels")
-    assert "training uses fp32" in facts["why"]["precision"]
+    assert "training uses int16" in facts["why"]["precision"]
 
 
 def test_threads_follow_the_quota(monkeypatch):

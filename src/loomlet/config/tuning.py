@@ -56,6 +56,7 @@ class TuningRecipe(Training, TaskConfig):
     backbone: str | None = Field(None, alias="from")
     tasks: dict[TaskName, TaskConfig] = Field(default_factory=dict)
     name: TaskName | None = None  # of a lone task's head
+    preset: Literal["auto"] = "auto"
     pair_head: Literal["linear", "san"] = "linear"
     model: Dropouts = Dropouts()
     loss: TuningLoss = TuningLoss()
@@ -67,6 +68,8 @@ class TuningRecipe(Training, TaskConfig):
             own := [key for key in TaskConfig.model_fields if getattr(self, key) != getattr(_UNSET, key)]
         ):
             raise ValueError(f"This recipe has `tasks`, so `{own[0]}` belongs inside each of them.")
+        if not self.task and not self.tasks:
+            raise ValueError("There is no task. In a recipe of your own, give `task:`, or name several under `tasks:`.")
         for name, task in self.named_tasks.items():
             if not task.task:
                 raise ValueError(f"Say what kind of task {name} is, with `task:` and one of {', '.join(TUNING_TASKS)}.")
@@ -78,7 +81,7 @@ class TuningRecipe(Training, TaskConfig):
 
     @property
     def named_tasks(self) -> dict[str, TaskConfig]:
-        return self.tasks or {self.name or self.task or "this": self}
+        return self.tasks or {self.name or str(self.task): self}
 
 
 _UNSET = TaskConfig()

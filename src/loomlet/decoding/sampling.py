@@ -60,16 +60,18 @@ def continue_all(
     waiting, rows = deque(continuations), list[Continuation]()
     stepper.clear()
     while waiting or rows:
-        while _join(stepper, rows, waiting):
-            pass
-        spare = FREE_TOKENS // len(rows) - 1 if ops.engine().replays else 0
-        drafts = [row.draft(spare) for row in rows]
-        fed = Ragged.of([[row.tokens[-1], *draft] for row, draft in zip(rows, drafts, strict=True)])
-        logits = stepper.step(fed.ids, fed.lengths if any(drafts) else None)
-        places = [(row, draft[:i]) for row, draft in zip(rows, drafts, strict=True) for i in range(len(draft) + 1)]
-        chosen, unused = iter(_choose(logits, places, config, end)), list[int]()
+        present, logits = len(rows), _join(stepper, rows, waiting)
+        if logits is None:
+            spare = FREE_TOKENS // len(rows) - 1 if ops.engine().replays else 0
+            drafts = {row: row.draft(spare) for row in rows}
+            fed = Ragged.of([[row.tokens[-1], *draft] for row, draft in drafts.items()])
+            logits = stepper.step(fed.ids, fed.lengths if any(drafts.values()) else None)
+        else:
+            drafts = {row: [] for row in rows[present:]}
+        places = [(row, draft[:i]) for row, draft in drafts.items() for i in range(len(draft) + 1)]
+        chosen = iter(_choose(logits, places, config, end))
 
-        for row, draft in zip(rows, drafts, strict=True):
+        for row, draft in drafts.items():
             following = [next(chosen) for _ in range(len(draft) + 1)]
             for token, guess in zip(following, [*draft, None], strict=True):
                 row.tokens += [] if token == end else [token]
@@ -77,29 +79,32 @@ def continue_all(
                 yield row
                 if row.finish or token != guess:
                     break
-            unused.append(stepper.past.lengths[len(unused)] + 1 - len(row.tokens))
-        stepper.rewind(np.array(unused))
+        stepper.rewind(stepper.past.lengths + 1 - [len(row.tokens) for row in rows])
         if any(row.finish for row in rows):
             stepper.select(np.flatnonzero([not row.finish for row in rows]))
             rows = [row for row in rows if not row.finish]
 
 
-def _join(stepper: Stepper, rows: list[Continuation], waiting: deque[Continuation]) -> bool:
-    """Move some of those waiting to the rows, if there is room. Samples of one prompt share its reading."""
+def _join(stepper: Stepper, rows: list[Continuation], waiting: deque[Continuation]) -> Tensor | None:
+    """Move some of those waiting to the rows, if there is room, and give their first logits.
+
+    Samples of one prompt share its reading.
+    """
     if not waiting:
-        return False
+        return None
     present, held = len(rows), sum(row.start + len(row.draws) for row in rows)
-    prompts, parents = dict[tuple[int, ...], int](), list(range(present))
+    prompts, parents = dict[tuple[int, ...], int](), list[int]()
     while waiting and len(rows) < MOST_ROWS and sum(map(len, prompts)) < JOINING_TOKENS:
         held += waiting[0].start + len(waiting[0].draws)
         if rows and held > MOST_TOKENS:
             break
         rows.append(waiting.popleft())
-        parents.append(present + prompts.setdefault(tuple(rows[-1].tokens[:-1]), len(prompts)))
-    if prompts:
-        stepper.join(Ragged.of(list(prompts)))
-        stepper.select(np.array(parents))
-    return bool(prompts)
+        parents.append(prompts.setdefault(tuple(rows[-1].tokens), len(prompts)))
+    if not prompts:
+        return None
+    logits = stepper.join(Ragged.of(list(prompts)))
+    stepper.select(np.append(np.arange(present), np.add(present, parents)))
+    return logits[parents] if len(parents) > len(prompts) else logits
 
 
 def _choose(

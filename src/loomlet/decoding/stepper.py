@@ -15,7 +15,7 @@ from loomlet.runtime.replay import Replayed, pack_of
 class Stepper:
     def __init__(self, network: EncoderDecoder | SingleStack) -> None:
         self.network, self.translates = network, isinstance(network, EncoderDecoder)
-        self.read, self.forward = Replayed(self._read, "TTBT"), Replayed(self._forward, "RRRRRRR")
+        self.read, self.forward = Replayed(self._read, "TTBTW"), Replayed(self._forward, "RRRRRRR")
         layers = list((network.decoder if isinstance(network, EncoderDecoder) else network.stack).modules())
         self.past, self.memory = (
             Slots((layer for layer in layers if isinstance(layer, kind)), network.config.width, self._forget)
@@ -26,15 +26,18 @@ class Stepper:
         self.past.clear()
         self.memory.clear()
 
-    def join(self, contexts: Ragged) -> None:
-        """Add rows after the present ones: for a translator's sources, or for what precedes each first token."""
+    def join(self, contexts: Ragged) -> Tensor:
+        """Add rows after the present ones, for a translator's sources or for prompts.
+
+        For prompts, it gives the logits that follow each. They are good until the next rows join.
+        """
         self.past.add_rows(len(contexts.lengths))
         self.memory.add_rows(len(contexts.lengths))
         counts = np.zeros_like(self.past.lengths)
         counts[-len(contexts.lengths) :] = contexts.lengths
         _, positions, slots = (self.memory if self.translates else self.past).extend(counts)
-        if len(slots):
-            self.read(contexts.ids, positions, np.append(0, counts[counts > 0].cumsum()), slots)
+        ends = contexts.lengths.cumsum()
+        return self.read(contexts.ids, positions, np.append(0, ends), slots, ends - 1)
 
     def select(self, rows: Ids) -> None:
         """Go on with these rows, in this order. One named twice branches; one not named leaves."""
@@ -55,15 +58,17 @@ class Stepper:
         """Take back each row's last few tokens."""
         self.past.lengths = self.past.lengths - counts
 
-    def _read(self, ids: Tensor, positions: Tensor, offsets: Tensor, slots: Tensor) -> None:
+    def _read(self, ids: Tensor, positions: Tensor, offsets: Tensor, slots: Tensor, lasts: Tensor) -> Tensor | None:
         network, pack = self.network, pack_of(offsets, positions, self.network)
-        if isinstance(network, SingleStack):  # no state is read, so as few as can be go through the last block
-            network.decode(ids, Filling(pack, stores=self.past.stores, slots=slots), wanted=offsets[:-1])
-            return
+        if isinstance(network, SingleStack):
+            return network.logits(
+                network.decode(ids, Filling(pack, stores=self.past.stores, slots=slots), wanted=lasts)
+            )
         states, _ = network.encode(ids, pack)
         for layer, store in self.memory.stores.items():
             assert isinstance(layer, CrossAttention)
             ops.remember(store, slots, layer.kv(states))
+        return None
 
     def _forward(self, tokens: Tensor, slots: Tensor, positions: Tensor, *reaches: Tensor) -> Tensor:
         past, memory = Reach(*reaches[:2]), Reach(*reaches[2:]) if self.translates else None

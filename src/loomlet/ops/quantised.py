@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from loomlet.machine import processor
+
 from .constants import BLOCK
 
 
@@ -40,10 +42,15 @@ def rotate(x: Tensor) -> Tensor:
     return x
 
 
-def rounded(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row as whole numbers within ±127, and its scale."""
+def largest_weight() -> int:
+    """Without VNNI, x86 adds pairs of products in 16 bits. Giving up a bit there is far faster than any way round."""
+    return 63 if processor().avx2 and not processor().vnni else 127
+
+
+def rounded(x: Tensor, most: int = 127) -> tuple[Tensor, Tensor]:
+    """Each row as whole numbers within ±`most`, and its scale."""
     peaks = x.abs().amax(1, keepdim=True).clamp(min=1e-20)
-    return (x * (127 / peaks)).round(), peaks / 127
+    return (x * (most / peaks)).round(), peaks / most
 
 
 def quantise(weight: Tensor, bias: Tensor | None, mean: Tensor, spread: Tensor) -> Quantised:
@@ -53,7 +60,7 @@ def quantise(weight: Tensor, bias: Tensor | None, mean: Tensor, spread: Tensor) 
     # With random signs, channels that move together do not add up to one spike.
     factors *= torch.randint(2, factors.shape, generator=torch.Generator().manual_seed(0)) * 2 - 1
     padding = -len(weight) % BLOCK
-    parts = (rounded(rotate(part / factors) / BLOCK) for part in weight.split(256))
+    parts = (rounded(rotate(part / factors) / BLOCK, largest_weight()) for part in weight.split(256))
     numbers, scales = zip(*((part.to(torch.int8), scale) for part, scale in parts), strict=True)
     whole = F.pad(torch.cat(numbers), (0, 0, 0, padding))
     return Quantised(

@@ -58,7 +58,8 @@ def _mapped(path: Path) -> dict[str, Any]:
 def _stamp(stored: Stored) -> str:
     """Changes with the weights' files, the model's settings and the code that prepares them."""
     facts = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, stored.files)]
-    digest, here = hashlib.sha256(f"{facts} {stored.bundle.config!r}".encode()), Path(__file__)
+    digest = hashlib.sha256(f"{facts} {stored.bundle.config!r} {quantised.largest_weight()}".encode())
+    here = Path(__file__)
     for source in here, Path(quantised.__file__), *sorted(here.parent.glob("calibration.*")):
         digest.update(source.read_bytes())
     return digest.hexdigest()

@@ -133,10 +133,8 @@ def lessons(head: Head, examples: Sequence[Example], gold: list[list[str]]) -> l
             if not (span := _located(text, example)):
                 lost += 1
                 continue
-            first, last = (
-                bisect_right(offsets, span[0], key=lambda each: each[1]),
-                bisect_left(offsets, (span[1], 0)) - 1,
-            )
+            first = bisect_right(offsets, span[0], key=lambda each: each[1])
+            last = bisect_left(offsets, (span[1], 0)) - 1
         for reading, start, central in windows:
             inside = start <= first <= last < start + len(central)
             found.append(Lesson([[reading]], (first - start + 1, last - start + 1) if inside else (0, 0)))
@@ -157,7 +155,8 @@ def _located(text: str, example: Example) -> tuple[int, int] | None:
 def best_margin(head: Head, examples: Sequence[Example], gold: list[list[str]]) -> float:
     """The margin for abstaining that gives these questions the best F1."""
     found = _candidates(head, [example.texts for example in examples])
-    spans, empties = (score(head, examples, gold, [each[side] for each in found])[1] for side in (0, 1))
+    spans = score(head, examples, gold, [each.span for each in found])[1]
+    empties = score(head, examples, gold, [each.empty for each in found])[1]
     order = np.argsort([each.lead for each in found])
     gains = np.cumsum([0.0] + [spans[i].merit - empties[i].merit for i in order])  # of answering the first so many
     leads = [found[order[0]].lead - 1, *(found[i].lead for i in order), found[order[-1]].lead + 1]

@@ -44,12 +44,10 @@ def references(_: Head, examples: Sequence[Example]) -> list[str]:
 
     def right(example: Example) -> str:
         label, choices = example.label.casefold(), example.texts[1:]
-        numbered = dict(enumerate(choices, first))
-        by_letter, by_text = (
-            dict(zip(string.ascii_lowercase, choices, strict=False)),
-            {c.casefold(): c for c in choices},
-        )
-        if found := numbered.get(as_number(label)) or by_letter.get(label.strip("().")) or by_text.get(label):  # type: ignore[arg-type]
+        numbered = dict[float | None, str](enumerate(choices, first))
+        by_letter = dict(zip(string.ascii_lowercase, choices, strict=False))
+        by_text = {choice.casefold(): choice for choice in choices}
+        if found := numbered.get(as_number(label)) or by_letter.get(label.strip("().")) or by_text.get(label):
             return found
         raise LoomletError(
             f"{example.path}, line {example.line}: the label {example.label[:40]!r} is not the text, the letter or the "

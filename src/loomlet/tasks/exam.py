@@ -50,7 +50,7 @@ class Exam:
         return cls(examples, TASKS[head.config.kind].references(head, examples))
 
     def take(self, head: Head, show: Show | None = None, **options: Any) -> Scored:
-        kind, results = head.config.kind, []
+        kind, results = head.config.kind, list[Any]()
         for window in in_windows(self.examples, lambda example: example.texts):
             if kind == "tag":
                 results += tag.tag_sentences(head, window)

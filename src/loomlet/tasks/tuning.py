@@ -27,7 +27,7 @@ from .lm_scores import language_model_scores
 from .scoring import with_extremes
 
 MOST_WINDOWS = 4  # of one text in one step; each visit to a longer text draws others
-ACTIVATION_BYTES = 54  # kept for the backward pass, for each token, block and channel of the width
+ACTIVATION_BYTES = 80  # kept for the backward pass, for each token, block and channel of the width, in fp32
 MISTAKES = 20  # kept for the report
 FORMS: dict[str, tuple[Callable[[Sequence[Tensor], Sequence[Lesson]], Choices], str]] = {  # and the main score
     "classify": (lessons.among_outputs, "macro_f1"),

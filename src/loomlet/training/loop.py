@@ -169,13 +169,8 @@ class Trainer:
             return self.scores(self.best, self.deadline)
         last = self.scores(self.optimizer.average, (time.monotonic() + self.deadline) / 2)
         best = self.scores(self.best, self.deadline, like=last)
-        if (
-            sum(
-                (last[name][task.main_score] or 0) - (best[name][task.main_score] or 0)
-                for name, task in self.tasks.items()
-            )
-            <= 0
-        ):
+        mains = {name: task.main_score for name, task in self.tasks.items()}
+        if sum((last[name][key] or 0) - (best[name][key] or 0) for name, key in mains.items()) <= 0:
             return best
         state.best_loss, state.best_step = last_loss, state.step
         self._keep_as_best()

@@ -39,7 +39,7 @@ class TranslationPlan:
         _, self.seconds = workload(recipe, len(bundle.target), task.train.count, task.train.target_tokens, choice.speed)
 
         log.info(f"Data: {task.train.count:,} training pairs, {task.valid.count:,} for validation.")
-        empty = sum(each.empty for each in (train, valid, task.train, task.valid))  # type: ignore[attr-defined]
+        empty = sum(each.empty for each in (train, valid, task.train, task.valid))
         if (long := task.train.too_long + task.valid.too_long) or empty:
             log.warning(f"Skipped pairs: {empty:,} with an empty side, {long:,} longer than {recipe.longest} tokens.")
         model = recipe.model

@@ -31,6 +31,7 @@ ENGLISH = (
     Backbone("sentence-transformers/all-MiniLM-L12-v2", 21e6),
     Backbone("sentence-transformers/all-MiniLM-L6-v2", 11e6),
 )
+CASED = ENGLISH[0], Backbone("distilbert/distilroberta-base", 43e6), ENGLISH[2]  # capitals help to find names
 MULTILINGUAL = (
     Backbone("FacebookAI/xlm-roberta-base", 85e6),
     Backbone("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 21e6),
@@ -52,7 +53,7 @@ def choose_backbone(materials: Sequence["Material"], budget: Budget, speed: floa
     if any(material.kind == "lm" for material in materials):
         raise LoomletError("`train lm` adapts a published model. Name one, such as --from openai-community/gpt2.")
     foreign = next(filter(None, (foreign_language(list(each.texts(each.train))) for each in materials)), None)
-    large, *small = MULTILINGUAL if foreign else ENGLISH
+    large, *small = MULTILINGUAL if foreign else CASED if any(x.kind == "tag" for x in materials) else ENGLISH
     language = f"the text is not all English ({foreign})" if foreign else "the text is English"
     affordable = 60 * (budget.minutes or USUAL_MINUTES) * speed * EFFICIENCY / 6  # tokens times weights
     needed = min(3 * sum(each.tokens(each.train) for each in materials), 1e6)
@@ -106,14 +107,13 @@ def auto_tuning(settings: Settings, config: StackConfig, amount: Amount, speed: 
     epochs = along(amount.examples, {100: 12, 500: 6, 2500: 3.4, 10_000: 2.8, 50_000: 2, 300_000: 1})
     epochs = max(epochs, along(max(amount.classes, 1), {10: 1, 80: 6})) * (768 / min(model.width, 768)) ** 0.5
     epochs = along(amount.tokens, {1e4: 6, 2e5: 3, 2e6: 1}) if writes else epochs
-    table, blocks = config.vocab_size * model.width, 12 * model.layers * model.width**2
     choices = merge({
         "budget.epochs": round(epochs),
         "schedule.most_epochs": round(2 * epochs),
         "batch": {"examples": 16 if amount.examples < 5000 else 32, "tokens": 512 if amount.tokens < 1e5 else 2048},
         "optimizer": {"layer_decay": 1.0 if config.causal else round(0.9 ** (12 / model.layers), 3), "head_boost": 10},
         # Most rows of a multilingual table are never read, and updating it would take most of the time.
-        "optimizer.freeze": ["embeddings"] if table > 2 * blocks and not config.causal else [],
+        "optimizer.freeze": ["embeddings"] if config.vocab_size > 100_000 and not config.causal else [],
     })  # fmt: skip
     recipe = checked_tuning(settings, choices=choices)
     steps = epochs_of(recipe, amount, tokens_a_second(config, speed)) * steps_an_epoch(recipe, amount)

@@ -87,7 +87,7 @@ def _head(material: Material, old: StackConfig, continued: str | None, recipe: T
         elif not old.causal:
             settings["hidden"] = "tanh"
         settings["symmetric"] = old.causal and kind == "similarity"
-    if kind == "similarity":
+    if kind == "similarity" and not settings.get("columns"):  # a head of ours keeps the scale that it learnt
         values = np.array(similarity.references(None, material.train))
         if not values.std():
             raise LoomletError(
@@ -122,13 +122,13 @@ def _fill(
 ) -> None:
     """Old weights where there are any. New rows and layers are drawn as BERT's and GPT's were."""
     generator = torch.Generator().manual_seed(seed)
-    pooler = next((name for name, head in old.heads.items() if head.kind == "next_sentence"), None)
+    pooler = next((name for name, head in old.heads.items() if head.kind == "next_sentence"), "")
     weights.setdefault("embeddings.shared", weights.get("embeddings.input"))  # type: ignore[arg-type]
     for name, parameter in bundle.network.named_parameters():
         source = name
         if name.startswith("heads."):
             _, head, rest = name.split(".", 2)
-            source = f"heads.{continued.get(head, pooler if rest.startswith('dense.') else None)}.{rest}"
+            source = f"heads.{continued.get(head, pooler if rest.startswith('dense.') else '')}.{rest}"
         known = weights.pop(source, None) if source == name else weights.get(source)
         rows = 0 if known is None else len(known)
         if parameter.dim() == 2 and rows < len(parameter):

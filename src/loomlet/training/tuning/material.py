@@ -12,6 +12,7 @@ from loomlet.data.columns import Layout
 from loomlet.data.documents import files_in, read_documents
 from loomlet.data.holding_out import hold_out
 from loomlet.errors import LoomletError
+from loomlet.messages import log
 from loomlet.tasks import rank, tag
 from loomlet.tasks.exam import read_labelled
 from loomlet.tasks.kinds import needs_for
@@ -105,7 +106,9 @@ def _split(kind: str, examples: list[Any], seed: int) -> tuple[list[Any], list[A
         answered = {
             each.texts[0] for each, right in zip(examples, rank.references(None, examples), strict=True) if right
         }
-        examples = [example for example in examples if example.texts[0] in answered]
+        examples, count = [example for example in examples if example.texts[0] in answered], len(examples)
+        if len(examples) < count:
+            log.info("Skipped rows: %s of queries with no right candidate.", f"{count - len(examples):,}")
     return hold_out(examples, group, classes, seed)
 
 

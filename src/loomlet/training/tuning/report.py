@@ -95,12 +95,10 @@ def _draw_confusions(path: Path, outcomes: list[tuple[str, str]]) -> None:
     counts = Counter(outcomes)
     names = sorted(name for name, _ in Counter(str(x) for pair in outcomes for x in pair).most_common(MOST_DRAWN))
     matrix = np.array([[counts[label, given] for given in names] for label in names])
-    shares, side = (
-        matrix / np.maximum(matrix.sum(1, keepdims=True), 1),
-        4 + min(0.4 * len(names), 3 + 0.11 * len(names)),
-    )
+    shares = matrix / np.maximum(matrix.sum(1, keepdims=True), 1)
+    side = 4 + min(0.4 * len(names), 3 + 0.11 * len(names))
     figure = Figure(figsize=(side, side), layout="constrained")
-    axes, font = figure.subplots(), {"fontsize": 10 if len(names) <= 20 else 6, "parse_math": False}
+    axes, font = figure.subplots(), dict[str, Any](fontsize=10 if len(names) <= 20 else 6, parse_math=False)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     axes.set_xticks(range(len(names)), [inert(name[:30]) for name in names], rotation=90, **font)
     axes.set_yticks(range(len(names)), [inert(name[:30]) for name in names], **font)

@@ -4,7 +4,7 @@ from loomlet.ops.constants import BLOCK
 from loomlet.ops.cpu.blocking import INTEGER_BYTES
 
 from .functions import RELU, activate, ceil_div, share
-from .integer_tile import PANEL, ROWS, VNNI, tile
+from .integer_tile import PANEL, ROWS, tile
 from .lanes import (
     LANES,
     Lanes,
@@ -48,7 +48,7 @@ def round_row(x: Floats, inputs: int, factors: Floats, offsets: Floats, rotated:
         words = as_bits(fill(0.0)) + UPPER_BYTES
         for byte in range(4):
             words += as_bits(load(rotated + (j + LANES * byte), LANES) * scale + ROUNDING) << 8 * byte
-        store(out + j // 4, LANES, as_reals(words if VNNI else words ^ 0x80808080))
+        store(out + j // 4, LANES, as_reals(words))
     return peak / 127
 
 

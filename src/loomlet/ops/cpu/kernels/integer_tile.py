@@ -1,8 +1,6 @@
 """The register tile of the int8 product, emitted for whichever byte instruction the processor has.
 
-VNNI multiplies unsigned by signed bytes, so activations are stored 128 higher and that is taken off the sums.
-AVX2's product would saturate at 16 bits that way, so there the weight's sign moves to the activation instead.
-Both give the same integers.
+Both multiply unsigned by signed bytes, so activations are stored 128 higher and that is taken off the sums.
 """
 
 from functools import partial
@@ -17,9 +15,9 @@ from .memory import FLOATS, INT, address, advance, either, to_bf16
 
 I8 = ir.IntType(8)
 WIDE = processor().avx512 and "avx512vnni" in processor().features
-VNNI = WIDE or "avxvnni" in processor().features
+VNNI = processor().vnni
 WORDS, VECTORS = (16, 4) if WIDE else (8, 2)  # in a register, and registers across a tile
-ROWS, PANEL = 6 if VNNI else 4, WORDS * VECTORS
+ROWS, PANEL = 6 if VNNI else 5, WORDS * VECTORS
 SUMS, BYTES = vector(I32, WORDS), vector(I8, 4 * WORDS)
 
 
@@ -34,9 +32,8 @@ def _multiply_add(builder: ir.IRBuilder, sums: ir.Value, x: ir.Value, weights: i
         return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * WORDS}", SUMS, sums, x, weights)
     if not processor().avx2:
         return sums  # never run: such a processor uses PyTorch's product
-    sizes = call(builder, "llvm.abs.v32i8", BYTES, weights, ir.IntType(1)(0))
-    signed, pairs = call(builder, "llvm.x86.avx2.psign.b", BYTES, x, weights), vector(I16, 2 * WORDS)
-    products = call(builder, "llvm.x86.avx2.pmadd.ub.sw", pairs, sizes, signed)
+    pairs = vector(I16, 2 * WORDS)
+    products = call(builder, "llvm.x86.avx2.pmadd.ub.sw", pairs, x, weights)
     return builder.add(sums, call(builder, "llvm.x86.avx2.pmadd.wd", SUMS, products, pairs([1] * 2 * WORDS)))
 
 
@@ -46,7 +43,7 @@ def _sums(builder: ir.IRBuilder, rows: int, steps: ir.Value, x: ir.Value, x_row:
         """Where a register's weights begin: each 16 outputs have theirs in one run of cache lines."""
         return builder.add(builder.mul(steps, I64(j * WORDS // LANES * 64)), I64(j * WORDS % LANES * 4))
 
-    first = [_load(builder, start, I64(4 * WORDS * j), SUMS) if VNNI else SUMS(None) for j in range(VECTORS)] * rows
+    first = [_load(builder, start, I64(4 * WORDS * j), SUMS) for j in range(VECTORS)] * rows
     before, loop, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(loop)
     builder.position_at_end(loop)

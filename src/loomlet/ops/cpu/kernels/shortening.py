@@ -72,10 +72,10 @@ def across(x: Floats, step: int, count: int, depth: int, right: int, out: Floats
 
     for k in range(0, depth, 2 * LANES):
         for i in range(LANES):
-            row, to = x + (k + i) * step, out + (k // 2 + i) * LANES if right else spare + i * LANES
+            source, to = x + (k + i) * step, out + (k // 2 + i) * LANES if right else spare + i * LANES
             for j in range(0, count, LANES):
-                low = load(row + j, count - j if k + i < depth else 0)
-                high = load(row + (LANES * step + j), count - j if k + i + LANES < depth else 0)
+                low = load(source + j, count - j if k + i < depth else 0)
+                high = load(source + (LANES * step + j), count - j if k + i + LANES < depth else 0)
                 store(fp32(to) + j * (words if right else LANES), LANES, word(low, high, load(factors + j, LANES)))
         for j in range(0, 0 if right else count, LANES):
             transpose(spare + j * LANES, LANES, out + (j * words + k // 2), words)

@@ -1,0 +1,112 @@
+"""Labels as users write them, the held-out share, the backbone, calibration and the report."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+import torch
+
+import loomlet
+from loomlet import LoomletError
+from loomlet.config.recipe import Budget
+from loomlet.config.tuning import TaskConfig
+from loomlet.data.holding_out import hold_out
+from loomlet.tasks.lessons import Choices
+from loomlet.tasks.tuning import temperature
+from loomlet.training.tuning.auto import choose_backbone
+from loomlet.training.tuning.material import read_material
+
+
+def test_labels_are_merged_skipped_kept_and_named(tune, made_rows, tmp_path, capsys):
+    spellings = {"ONE": [28, "28", 28.0], "TWO": ["Spam", "Spam", "Spam", " spam ", "SPAM"], "TEN": ["NA"]}
+    rows = [
+        row | {"label": spellings[row["label"]][i % len(spellings[row["label"]])]}
+        for i, row in enumerate(made_rows("classify"))
+    ]
+    rows += [{"text": "at at", "label": "lone"}, {"text": "of of", "label": None}, {"text": "on on", "label": " "}]
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    model, said = tune("classify", path, steps=100), capsys.readouterr().err
+    assert model.head().config.labels == ("28", "NA", "Spam", "lone")
+    assert "'SPAM' into 'Spam'" in said
+    assert "Skipped rows: 2 " in said
+
+    path.write_text('{"text": "it is one", "label": 28}\n{"text": "it is two", "label": "new"}')
+    assert loomlet.evaluate(model, path)["accuracy"] == 50
+    assert "'new' (1)" in capsys.readouterr().err
+
+
+def test_a_rare_class_is_still_predicted(tune, write_rows, tmp_path):
+    """A third of the texts with the cue are rare ones, so the best guess by frequency alone is always "usual"."""
+    rng, rows = random.Random(0), []
+    for i in range(880):
+        words = [*rng.choices(["it", "is", "on", "at", "of", "the"], k=4), "ten" if i % 11 < 3 else "two"]
+        rows.append({"text": " ".join(words), "label": "usual" if i % 11 else "rare"})
+    path = write_rows(tmp_path / "skewed.csv", rows)
+    model = tune("classify", path, steps=100, settings={"batch.examples": 64})
+    assert loomlet.evaluate(model, path)["per_class"]["rare"]["recall"] > 60
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_holding_out_loses_no_row_and_splits_no_group(seed):
+    rng = random.Random(seed)
+    items = [(f"text {rng.randrange(150)}", min(rng.randrange(40), rng.randrange(40)), i) for i in range(400)]
+    train, valid = hold_out(items, lambda item: item[0], lambda item: [item[1]], seed)
+    assert sorted(train + valid) == sorted(items)
+    assert 40 <= len(valid) <= 80
+    assert not {item[0] for item in train} & {item[0] for item in valid}
+    assert {item[1] for item in train} == {item[1] for item in items}
+
+
+def test_the_temperature_undoes_overconfidence():
+    torch.manual_seed(0)
+    logits = 2 * torch.randn(5000, 4)
+    gold = torch.multinomial(logits.softmax(1), 1)[:, 0].tolist()
+    assert temperature([Choices(3 * logits, gold, [])]) == pytest.approx(3, rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("text", "minutes", "expected"),
+    [
+        ("My order number {} never arrived, and nobody answers the phone.", 60, "FacebookAI/roberta-base"),
+        ("My order number {} never arrived, and nobody answers the phone.", 1, "all-MiniLM-L6-v2"),
+        ("Meine Bestellung {} ist nie angekommen, und niemand geht ans Telefon.", 60, "xlm-roberta-base"),
+        ("Meine Bestellung {} ist nie angekommen, und niemand geht ans Telefon.", 1, "multilingual-MiniLM-L12-v2"),
+    ],
+)
+def test_the_backbone_suits_the_language_and_the_budget(write_rows, tmp_path, text, minutes, expected):
+    path = write_rows(tmp_path / "t.csv", [{"text": text.format(i), "label": "ab"[i % 2]} for i in range(3000)])
+    material = read_material("classify", TaskConfig(task="classify", data=(str(path),)), 0, Path())
+    name, why = choose_backbone([material], Budget(minutes=minutes), 2e11)
+    assert name.endswith(expected)
+    assert ("(de)" in why) == text.startswith("Meine")
+
+
+def test_the_report_leads_with_the_wrong_label_and_shows_it_as_text(tune, made, made_rows, write_rows, tmp_path):
+    rows = [*made_rows("classify", 40, seed=1), {"text": "ten ten <b>|", "label": "ONE"}]
+    folder = tune("classify", made("classify"), steps=100, valid=write_rows(tmp_path / "v.csv", rows)).folder
+    report = (folder / "report.md").read_text()
+    assert "the commonest label" in report
+    assert "| TWO | 100.00 | 100.00 |" in report
+    assert "--- |\n| ten ten \\<b\\>\\| | ONE | TEN |" in report
+    assert (folder / "confusion.png").read_bytes().startswith(b"\x89PNG")
+    assert not any(private in (folder / "README.md").read_text() for private in ("ten ten", str(tmp_path.parent)))
+
+
+@pytest.mark.parametrize(
+    ("task", "table", "message"),
+    [
+        ("classify", "text,label\n" + "".join(f"text {i},same\n" for i in range(20)), "Every label"),
+        ("classify", "text,label\n" + "".join(f"text {i},id{i}\n" for i in range(99)), "a label of its own|too few"),
+        ("classify", "text,label\na b,x\nc d,y\n", "too few"),
+        ("similarity", "text1,text2,score\n" + "".join(f"a {i},b c,{i or 'n/a'}\n" for i in range(20)), "line 2"),
+        ("rank", "query,candidate,label\na b,c d,1\na b,e f,0\ng h,i j,2\n", "line 4"),
+        ("choose", "context,choice1,choice2,answer\n" + "".join(f"a {i},b,c,3\n" for i in range(20)), "its 2 choices"),
+        ("lm", "text\n" + "".join(f"a b {i}\n" for i in range(20)), "cannot write text"),
+    ],
+)
+def test_unusable_data_is_a_clear_error(tune, tmp_path, task, table, message):
+    (tmp_path / "t.csv").write_text(table)
+    with pytest.raises(LoomletError, match=message):
+        tune(task, tmp_path / "t.csv", steps=1)
+    assert not (tmp_path / "model-0").exists()
