@@ -27,7 +27,8 @@ from .backbone import with_heads
 from .material import Material, read_material
 from .probe import fit_head
 
-VALIDATION_SHARE, PROBE_SHARE = 0.04, 0.2  # of the tokens that a budget in minutes pays for, at most
+# Of the tokens that a budget in minutes could train on, at most. Only reading one costs a third as much.
+VALIDATION_SHARE, PROBE_SHARE = 0.04, 1.0
 
 
 class TuningPlan:
