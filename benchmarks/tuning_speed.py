@@ -110,7 +110,7 @@ def main() -> None:
     parser.add_argument("race", choices=["tokens", "banking"])
     parser.add_argument("--rounds", type=positive, default=2)
     parser.add_argument("--steps", type=positive, default=12)
-    parser.add_argument("--minutes", type=float, default=0.5)
+    parser.add_argument("--minutes", type=float, default=0.35)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
         (tokens if args.race == "tokens" else banking)(args.data, Path(work), args)

@@ -89,6 +89,7 @@ class Budget(Section):
 
 class ValidationConfig(Section):
     every_steps: PositiveInt | None = None  # by default up to 20 times, in at most about 2% of the time
+    at_start: bool = False  # so that the first weights can be kept too
     patience: PositiveInt | None = None  # stop after this many validations with no better loss
 
 

@@ -44,6 +44,8 @@ class Trainer:
         first_progress = done = self.progress()
         started = saved_at = last = time.monotonic()
         losses: list[float] = []
+        if self.recipe.validation.at_start and not state.step:
+            record({"valid_loss": self.validate(done)})
         with progress("Training") as show:
             while not self.over(done):
                 loss, rate = self.step(done)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .material import Material
 
 USUAL_MINUTES = 20  # a run with no budget gets the largest backbone that can be trained in about this
+OVERHEAD = 10  # seconds of a budget, for starting and ending
 EFFICIENCY = 1.2  # of these large products, beside the rate that a `Choice` gives for small ones
 
 
@@ -86,11 +87,12 @@ def tokens_a_second(config: StackConfig, speed: float) -> float:
     return speed * EFFICIENCY / 6 / (weights + config.causal * config.vocab_size * model.width)
 
 
-def epochs_of(recipe: TuningRecipe, amount: Amount, rate: float) -> float:
-    """How many the budget pays for, at that many tokens a second."""
+def epochs_of(recipe: TuningRecipe, amount: Amount, rate: float, spent: float = 0) -> float:
+    """How many the budget pays for, at that many tokens a second, after the time of `spent` tokens."""
     budget, batch = recipe.budget, recipe.batch
     if budget.minutes:
-        return min(60 * budget.minutes * rate / amount.tokens, recipe.schedule.most_epochs or math.inf)
+        tokens = (60 * budget.minutes - OVERHEAD) * rate - spent
+        return min(max(tokens, 0) / amount.tokens, recipe.schedule.most_epochs or math.inf)
     return budget.epochs or (budget.steps or 0) / steps_an_epoch(recipe, amount) * batch.accumulate
 
 
@@ -101,14 +103,18 @@ def steps_an_epoch(recipe: TuningRecipe, amount: Amount) -> float:
     )
 
 
-def auto_tuning(settings: Settings, config: StackConfig, amount: Amount, speed: float) -> TuningRecipe:
-    """Small data gets small batches and more epochs; long runs and wide models get lower rates."""
+def auto_tuning(settings: Settings, config: StackConfig, amount: Amount, speed: float, probed: int) -> TuningRecipe:
+    """Small data gets small batches and more epochs; long runs and wide models get lower rates.
+
+    `probed` tokens have been read to fit a head. A few large steps would only spoil it.
+    """
     model, writes = config.model, all(head.kind == "lm" for head in config.heads.values())
     epochs = along(amount.examples, {100: 12, 500: 6, 2500: 3.4, 10_000: 2.8, 50_000: 2, 300_000: 1})
     epochs = max(epochs, along(max(amount.classes, 1), {10: 1, 80: 6})) * (768 / min(model.width, 768)) ** 0.5
     epochs = along(amount.tokens, {1e4: 6, 2e5: 3, 2e6: 1}) if writes else epochs
     choices = merge({
         "budget.epochs": round(epochs),
+        "validation.at_start": bool(probed),
         "schedule.most_epochs": round(2 * epochs),
         "batch": {"examples": 16 if amount.examples < 5000 else 32, "tokens": 512 if amount.tokens < 1e5 else 2048},
         "optimizer": {"layer_decay": 1.0 if config.causal else round(0.9 ** (12 / model.layers), 3), "head_boost": 10},
@@ -116,8 +122,9 @@ def auto_tuning(settings: Settings, config: StackConfig, amount: Amount, speed: 
         "optimizer.freeze": ["embeddings"] if config.vocab_size > 100_000 and not config.causal else [],
     })  # fmt: skip
     recipe = checked_tuning(settings, choices=choices)
-    steps = epochs_of(recipe, amount, tokens_a_second(config, speed)) * steps_an_epoch(recipe, amount)
-    steps = max(1.0, steps / recipe.batch.accumulate)
+    epochs = epochs_of(recipe, amount, tokens_a_second(config, speed), probed / 3)
+    steps = max(1.0, epochs * steps_an_epoch(recipe, amount) / recipe.batch.accumulate)
     rate = 1e-5 * along(steps, {100: 8, 600: 6.25, 3000: 4.5, 30_000: 2.5}) * (768 / model.width) ** 1.5
+    rate *= along(steps, {20: 0.2, 400: 1}) if probed else 1
     choices = merge(choices, {"optimizer.rate": float(f"{rate:.3g}"), "schedule.warmup": int(min(steps / 10, 1000))})
     return checked_tuning(settings, choices=choices)

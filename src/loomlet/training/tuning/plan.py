@@ -68,9 +68,13 @@ class TuningPlan:
             tokens=sum(task.epoch_tokens for task in drafts),
             classes=max(len(each.labels) if each.kind == "classify" else 0 for each in materials),
         )
-        self.recipe = (
-            asked if settings is None else auto.auto_tuning(settings, self.bundle.config, amount, choice.speed)
-        )
+        self.network.to(choice.engine.device)
+        with choice.engine.running():
+            most = min(2e5, PROBE_SHARE * affordable / len(materials))
+            probed = sum(fit_head(heads[name], lessons[name], most) for name in sorted(fresh))
+        self.recipe = asked
+        if settings is not None:
+            self.recipe = auto.auto_tuning(settings, self.bundle.config, amount, choice.speed, probed)
         self.tasks: dict[str, Task] = dict(tasks(self.recipe))
         self.seconds = auto.epochs_of(self.recipe, amount, rate) * amount.tokens / rate
         self.counts = {each.name: len(each.train) for each in materials}
@@ -78,12 +82,6 @@ class TuningPlan:
             classes = f", {len(each.labels):,} labels" * bool(each.labels)
             held = len(validation[each.name][1].examples)
             log.info(f"Data for {each.name}: {len(each.train):,} to train on, {held:,} for validation{classes}.")
-
-        self.network.to(choice.engine.device)
-        for name in sorted(fresh):
-            if (heads[name].config.kind, heads[name].config.reader) == ("classify", "mean"):
-                with choice.engine.running():
-                    fit_head(heads[name], lessons[name], min(2e5, PROBE_SHARE * affordable / len(materials)))
 
     def save(self, folder: Path, weights: dict[str, Tensor]) -> None:
         save_stack(self.bundle, folder, weights)

@@ -14,7 +14,10 @@ from loomlet.tasks.lessons import Lesson
 
 
 @torch.no_grad()
-def fit_head(head: Head, lessons: list[Lesson], most_tokens: float) -> None:
+def fit_head(head: Head, lessons: list[Lesson], most_tokens: float) -> int:
+    """Gives the number of tokens that it read: none, for any other kind of head."""
+    if (head.config.kind, head.config.reader) != ("classify", "mean"):
+        return 0
     from sklearn.linear_model import LogisticRegression
 
     seen, turns = [0] * head.config.outputs, []
@@ -22,9 +25,9 @@ def fit_head(head: Head, lessons: list[Lesson], most_tokens: float) -> None:
         turns.append(seen[lesson.gold])
         seen[lesson.gold] += 1
     ordered = [lessons[i] for i in np.argsort(turns, kind="stable")]  # each class in turn
-    affordable = int(np.cumsum([lesson.tokens for lesson in ordered]).searchsorted(most_tokens))
+    affordable = int(np.cumsum([lesson.tokens for lesson in ordered]).searchsorted(most_tokens, "right"))
     if not all(seen) or affordable < len(seen):
-        return
+        return 0
     ordered = ordered[:affordable]
     readings = [lesson.options[0][0] for lesson in ordered]
     vectors = np.stack(read(head.bundle.network, readings, None, lambda _, states: states.numpy().mean(0)))
@@ -38,3 +41,4 @@ def fit_head(head: Head, lessons: list[Lesson], most_tokens: float) -> None:
     layer = dict(head.bundle.network.heads[head.name].named_parameters())
     layer["out.weight"].copy_(torch.from_numpy(weight))
     layer["out.bias"].copy_(torch.from_numpy(bias))
+    return sum(lesson.tokens for lesson in ordered)

@@ -1,6 +1,6 @@
 """Where the time of a BERT row goes, kernel by kernel, beside the processor's peak rate of byte products.
 
-    python benchmarks/inference/kernels.py DATA WORK ROW...
+    python benchmarks/inference/kernel_times.py DATA WORK ROW...
 
 Each recorded kernel is run and timed by itself, on one thread. The peak is that of a loop of nothing but AVX-512's
 `vpdpbusd`, timed between the repeats.
