@@ -1,4 +1,4 @@
-"""Train and run your own Transformer on the machine you have."""
+"""Train, fine-tune and run your own Transformer on the machine you have."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -5,7 +5,7 @@ from typer import Typer
 from . import evaluating, generating, models, running, training
 
 app = Typer(
-    help="Train and run your own Transformer on the machine you have.",
+    help="Train, fine-tune and run your own Transformer on the machine you have.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
