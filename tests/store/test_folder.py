@@ -1,4 +1,4 @@
-"""Stored models must open in every later release. `format_1` is never regenerated."""
+"""Stored models must open in every later release. The `format_*` folders are never regenerated."""
 
 import json
 import shutil
@@ -11,24 +11,37 @@ from loomlet import LoomletError
 
 
 @pytest.fixture
-def stored(tmp_path):
-    return Path(shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "model"))
+def stored(tmp_path, request):
+    return Path(shutil.copytree(Path(__file__).parent / getattr(request, "param", "format_1"), tmp_path / "model"))
+
+
+def lines_of(path):
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
 def test_a_stored_model_gives_its_translations(stored):
-    rows = [json.loads(line) for line in (stored / "expected.jsonl").read_text("utf-8").splitlines()]
+    rows = lines_of(stored / "expected.jsonl")
     outputs = loomlet.load(stored, precision="fp32").translate([row["source"] for row in rows])
     assert outputs == [row["output"] for row in rows]
 
 
-def test_a_stored_checkpoint_resumes(stored):
-    def last_line():
-        return json.loads((stored / "metrics.jsonl").read_text().splitlines()[-1])
+@pytest.mark.parametrize("stored", ["format_1_tuned"], indirect=True)
+def test_stored_heads_give_their_predictions(stored):
+    model = loomlet.load(stored, precision="fp32")
+    for row in lines_of(stored / "expected.jsonl"):
+        (result,) = model.predict([tuple(row["input"])], task=row["task"])
+        expected = pytest.approx(row["prediction"], abs=1e-3) if row["confidence"] is None else row["prediction"]
+        assert json.loads(json.dumps(result.prediction, default=vars)) == expected
+        assert result.confidence == pytest.approx(row["confidence"], abs=1e-3)
 
-    before = last_line()
+
+@pytest.mark.parametrize("stored", ["format_1", "format_1_tuned"], indirect=True)
+def test_a_stored_checkpoint_resumes(stored):
+    before = lines_of(stored / "metrics.jsonl")[-1]
     loomlet.resume(stored, steps=before["step"] + 3)
-    assert last_line()["step"] == before["step"] + 3
-    assert last_line()["valid_loss"] == pytest.approx(before["valid_loss"], abs=0.05)
+    after = lines_of(stored / "metrics.jsonl")[-1]
+    assert after["step"] == before["step"] + 3
+    assert after["valid_loss"] == pytest.approx(before["valid_loss"], abs=0.05)
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "config.json", "tokenizer.json"])

@@ -65,7 +65,7 @@ def predict(
 
     run([])  # checks the options before any input is waited for
     source = Source.of(file, layout_of(text, None, header, sheet, choice), common_needs(heads))
-    numbers, extra = ("similarity", "rank"), {"alternatives": str} if top else {}
+    numbers, extra = ("similarity", "rank"), dict[str, type]({"alternatives": str} if top else {})
     columns: dict[str, dict[str, type]] = {
         head.name: {"prediction": float if head.config.kind in numbers else str, "confidence": float} | extra
         for head in heads

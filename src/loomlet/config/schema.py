@@ -22,7 +22,7 @@ class Section(BaseModel):
             problem = error.errors()[0]
             key = ".".join(map(str, problem["loc"]))
             if problem["type"] == "extra_forbidden":
-                message = f"There is no setting {key}. {suggest(key, cls.keys())}"
+                message = f"There is no setting {key}. {suggest(key, cls.dotted_keys())}"
             elif problem["type"] == "value_error":
                 message = str(problem["ctx"]["error"])
             elif problem["type"] == "missing":
@@ -32,11 +32,10 @@ class Section(BaseModel):
             raise LoomletError(f"{origin}: {message}" if origin else message) from None
 
     @classmethod
-    def keys(cls) -> list[str]:
-        """Every dotted key."""
+    def dotted_keys(cls) -> list[str]:
         keys = []
         for name, field in cls.model_fields.items():
-            inner = field.default.keys() if isinstance(field.default, Section) else []
+            inner = field.default.dotted_keys() if isinstance(field.default, Section) else []
             keys += [field.alias or name, *(f"{name}.{key}" for key in inner)]
         return keys
 

@@ -79,7 +79,7 @@ def continue_all(
                 yield row
                 if row.finish or token != guess:
                     break
-        stepper.rewind(stepper.past.lengths + 1 - [len(row.tokens) for row in rows])
+        stepper.rewind(stepper.past.lengths + 1 - np.array([len(row.tokens) for row in rows], np.int64))
         if any(row.finish for row in rows):
             stepper.select(np.flatnonzero([not row.finish for row in rows]))
             rows = [row for row in rows if not row.finish]

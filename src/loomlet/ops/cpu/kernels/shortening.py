@@ -53,7 +53,7 @@ def along(x: Floats, stride: int, count: int, depth: int, out: Floats, words: in
 def across(x: Floats, step: int, count: int, depth: int, right: int, out: Floats, words: int, units: Floats,
            sums: Floats, summing: bool, spare: Floats) -> None:  # fmt: skip
     """From x[depth, count], in either layout. Its rows are added to `sums` if asked."""
-    factors, spare = spare, spare + BLOCK_COLUMNS
+    factors, turned = spare, spare + BLOCK_COLUMNS
     for j in range(0, count, LANES):
         store(factors + j, LANES, 0.0)
     for k in range(0, depth, 4):
@@ -72,13 +72,13 @@ def across(x: Floats, step: int, count: int, depth: int, right: int, out: Floats
 
     for k in range(0, depth, 2 * LANES):
         for i in range(LANES):
-            source, to = x + (k + i) * step, out + (k // 2 + i) * LANES if right else spare + i * LANES
+            source, to = x + (k + i) * step, out + (k // 2 + i) * LANES if right else turned + i * LANES
             for j in range(0, count, LANES):
                 low = load(source + j, count - j if k + i < depth else 0)
                 high = load(source + (LANES * step + j), count - j if k + i + LANES < depth else 0)
                 store(fp32(to) + j * (words if right else LANES), LANES, word(low, high, load(factors + j, LANES)))
         for j in range(0, 0 if right else count, LANES):
-            transpose(spare + j * LANES, LANES, out + (j * words + k // 2), words)
+            transpose(turned + j * LANES, LANES, out + (j * words + k // 2), words)
 
 
 def shorten(thread: int, threads: int, count: int, depth: int, x: Floats, depth_first: int, right: int, out: Floats,
