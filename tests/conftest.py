@@ -13,7 +13,8 @@ from loomlet import ops
 from loomlet.config.model import ModelConfig
 from loomlet.config.recipe import Hardware
 from loomlet.data.phrases import phrase_pairs
-from loomlet.models.translator import EncoderDecoder, initialise
+from loomlet.models.first_weights import initialise
+from loomlet.models.translator import EncoderDecoder
 from loomlet.runtime.choice import choose
 from loomlet.store.hub import locate
 

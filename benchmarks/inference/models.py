@@ -42,7 +42,7 @@ class Models:
         from loomlet.config.model import ModelConfig
         from loomlet.config.recipe import DecodingConfig
         from loomlet.data.vocabulary import learn_subwords
-        from loomlet.models.translator import initialise
+        from loomlet.models.first_weights import initialise
         from loomlet.store.folder import Bundle, FolderConfig
 
         # Multi30k alone has too few words for so many pieces.

@@ -56,6 +56,18 @@ def test_pairs_and_open_choices(file):
         examples(file("t.csv", "text\na a\n"))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "question_id,question,document_title,answer,label\nQ1,a a,c c,b b,1\n",
+        "response,query,label\nb b,a a,1\n",
+        "Text,Question,Answer\nb b,a a,1\n",
+    ],
+)
+def test_the_question_comes_first_and_an_answer_may_be_a_text(file, text):
+    assert examples(file("t.csv", text), QUESTIONS) == [("a a", "b b", "1")]
+
+
 def test_a_short_first_row_is_not_taken_for_a_header(file):
     table = open_columns(
         file("t.tsv", "how are you\tI am fine\nwho is it\tit is me\n"), Layout(), Needs(texts=(2,))
@@ -84,7 +96,8 @@ def test_squad(file, indent):
 def test_conll(file):
     for text in "-DOCSTART- -X- O\n\n# # O\nAda NNP I-PER\n\n\nHi UH O", "# id = 1\n#\tO\r\nAda\tI-PER\n\t\nHi\tO\n":
         expected = [Sentence(["#", "Ada"], ["O", "I-PER"], path := file("t.txt", text)), Sentence(["Hi"], ["O"], path)]
-        assert list(read_sentences([path], Layout())) == expected
+        found = list(read_sentences([path], Layout()))
+        assert found == [each._replace(document=text.count("DOCSTART")) for each in expected]
     with pytest.raises(LoomletError, match="line 2 has 1 columns"):
         list(read_sentences([file("t.txt", "a O\nb\nc O\n")], Layout()))
 
@@ -92,7 +105,7 @@ def test_conll(file):
 def test_conllu(file):
     rows = [["1-2", "don't", "_", "_", "_"], ["1", "do", "do", "AUX", "VB"], ["2", "n't", "not", "PART", "RB"]]
     path = file("t.conllu", "# a note\n" + "".join("\t".join(row + ["_"] * 5) + "\n" for row in rows))
-    assert list(read_sentences([path], Layout())) == [(["do", "n't"], ["AUX", "PART"], path)]
+    assert list(read_sentences([path], Layout())) == [(["do", "n't"], ["AUX", "PART"], path, 0)]
     assert list(read_sentences([path], Layout(label="xpos"))) == [(["do", "n't"], ["VB", "RB"], path)]
 
 

@@ -8,7 +8,7 @@ from loomlet.errors import LoomletError
 from loomlet.tasks import answer
 from loomlet.tasks.head import Prediction
 from loomlet.tasks.labels import Labels
-from loomlet.tasks.pretraining import Passage, masked, sentence_pairs
+from loomlet.tasks.masking import Passage, masked, sentence_pairs
 from loomlet.tasks.scoring import label_scores
 from loomlet.tasks.tag import entities
 

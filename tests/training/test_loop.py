@@ -95,6 +95,15 @@ def test_named_tasks_share_an_epoch_and_train_only_their_own_heads():
     assert [trainer.state.updates[f"{name}.weight"] for name in ("head16", "head80", "body")] == [4, 20, 24]
 
 
+def test_tasks_with_unlike_batches_are_spread_evenly():
+    trainer, turns = make_trainer({"budget.epochs": 1}, counts=(400, 1600)), []
+    small, choose = trainer.tasks["head400"], trainer.next_task
+    small.batcher.config = small.batcher.config.model_copy(update={"examples": 2})
+    trainer.next_task = lambda: turns.append(choose()) or turns[-1]
+    run(trainer)
+    assert turns[:200].count("head400") == pytest.approx(100, abs=15)
+
+
 @pytest.mark.parametrize(("last_score", "kept"), [(0, 2), (2, 5)])
 def test_early_stopping_keeps_the_best_model(last_score, kept):
     trainer = make_trainer({"budget.steps": 99, "validation": {"every_steps": 1, "patience": 3}})

@@ -70,9 +70,6 @@ def made(tmp_path_factory, write_rows, made_rows):
             words = (word for _ in range(count) for word in [*text(rng, rng.choice(NUMBERS)).split(), ""])
             lines = (word and f"{word} {'B-' + word.upper() if word in NUMBERS else 'O'}" for word in words)
             (path := folder / "tags.conll").write_text("\n".join(lines))
-        elif task == "lm":
-            documents = (json.dumps({"text": f"{text(rng, length=rng.randint(2, 6))} ten"}) for _ in range(count))
-            (path := folder / "documents.jsonl").write_text("\n".join(documents))
         else:
             path = write_rows(folder / f"{task}.csv", made_rows(task, count, seed))
         return path

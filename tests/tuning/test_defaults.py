@@ -12,6 +12,7 @@ from loomlet import LoomletError
 from loomlet.config.recipe import Budget
 from loomlet.config.tuning import TaskConfig
 from loomlet.data.holding_out import hold_out
+from loomlet.tasks.labels import Labels
 from loomlet.tasks.lessons import Choices
 from loomlet.tasks.tuning import temperature
 from loomlet.training.tuning.auto import choose_backbone
@@ -53,9 +54,41 @@ def test_holding_out_loses_no_row_and_splits_no_group(seed):
     items = [(f"text {rng.randrange(150)}", min(rng.randrange(40), rng.randrange(40)), i) for i in range(400)]
     train, valid = hold_out(items, lambda item: item[0], lambda item: [item[1]], seed)
     assert sorted(train + valid) == sorted(items)
-    assert 40 <= len(valid) <= 80
+    assert 40 <= len(valid) <= 100
     assert not {item[0] for item in train} & {item[0] for item in valid}
     assert {item[1] for item in train} == {item[1] for item in items}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_rare_class_is_validated_too(seed):
+    items = [(f"text {i}", i % 11 == 0) for i in range(100)]
+    assert {label for _, label in hold_out(items, lambda item: item[0], lambda item: [item[1]], seed)[1]} == {0, 1}
+
+
+def test_tags_are_merged_and_documents_held_out_whole(tmp_path):
+    lines = (f"-DOCSTART- O\n\nAda B-PER\nno{n} I-per\n\nBob{n} B-PER\n\n" for n in range(40))
+    (path := tmp_path / "names.conll").write_text("".join(lines))
+    material = read_material("tag", TaskConfig(task="tag", data=(str(path),)), 0, Path())
+    assert material.labels == ["O", "B-PER", "I-PER"]
+    assert not {each.document for each in material.train} & {each.document for each in material.valid}
+
+
+def test_a_grade_with_a_minus_is_a_label_of_its_own():
+    labels = Labels(["A", "A-", "B", "not_sure"], by_place=False)
+    assert list(map(labels.find, ["a-", "B-", "Not sure"])) == ["A-", None, "not_sure"]
+
+
+def test_choices_counted_from_zero_stay_so_in_a_file_with_no_zero(tune, made_rows, write_rows, tmp_path):
+    rows = [row | {"answer": "ABC".index(row["answer"])} for row in made_rows("choose")]
+    model = tune("choose", write_rows(tmp_path / "all.csv", rows), steps=100)
+    assert loomlet.evaluate(model, write_rows(tmp_path / "t.csv", [x for x in rows if x["answer"]]))["accuracy"] > 90
+
+
+def test_a_continued_similarity_takes_a_new_scale(tune, made, made_rows, write_rows, tmp_path):
+    rows = [row | {"score": 100 * row["score"]} for row in made_rows("similarity")]
+    first = tune("similarity", made("similarity"), steps=100)
+    model = tune("similarity", write_rows(tmp_path / "t.csv", rows), first.folder, steps=5)
+    assert model.predict([("it is ten on", "two at the of")])[0].prediction == pytest.approx(1300, abs=100)
 
 
 def test_the_temperature_undoes_overconfidence():
@@ -102,7 +135,6 @@ def test_the_report_leads_with_the_wrong_label_and_shows_it_as_text(tune, made, 
         ("similarity", "text1,text2,score\n" + "".join(f"a {i},b c,{i or 'n/a'}\n" for i in range(20)), "line 2"),
         ("rank", "query,candidate,label\na b,c d,1\na b,e f,0\ng h,i j,2\n", "line 4"),
         ("choose", "context,choice1,choice2,answer\n" + "".join(f"a {i},b,c,3\n" for i in range(20)), "its 2 choices"),
-        ("lm", "text\n" + "".join(f"a b {i}\n" for i in range(20)), "cannot write text"),
     ],
 )
 def test_unusable_data_is_a_clear_error(tune, tmp_path, task, table, message):

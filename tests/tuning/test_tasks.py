@@ -52,13 +52,6 @@ def test_the_auxiliary_loss_has_its_weight(tune, made):
     assert 5 < double - whole < 7.5  # about the log of the vocabulary's size
 
 
-@pytest.mark.parametrize("family", ["gpt2", "openai-gpt"])
-def test_a_language_model_learns_to_stop(tune, made, family):
-    model = tune("lm", made("lm"), family, steps=120)
-    for found in model.generations(["it is", "", "the of at"], max_tokens=30, seed=0, top_k=6):
-        assert (found.finish, found.text.split()[-1]) == ("end", "ten")
-
-
 def test_unanswerable_questions_get_no_answer(tune, made):
     model = tune("answer", made("answer"), steps=150)
     found = model.predict([("is it", "it is on the ten of at is"), ("is it", "it is on the of at is")])

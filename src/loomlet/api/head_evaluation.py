@@ -14,7 +14,7 @@ from loomlet.tasks.exam import TASKS, Exam, read_labelled
 from loomlet.tasks.head import Head
 from loomlet.tasks.kinds import needs_of
 from loomlet.tasks.lm_scores import language_model_scores
-from loomlet.tasks.pretraining import pretraining_scores
+from loomlet.tasks.masked_scores import masked_scores
 from loomlet.tasks.scoring import with_extremes
 
 
@@ -39,4 +39,4 @@ def _on_documents(head: Head, paths: list[Path], layout: Layout, examples: int, 
     masking = head if head.config.kind == "masked_lm" else None
     following = next((replace(head, name=name) for name in names), None) if masking else head
     with progress("Scoring") as show:
-        return pretraining_scores(masking, following, texts, examples, show)
+        return masked_scores(masking, following, texts, examples, show)

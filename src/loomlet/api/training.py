@@ -11,6 +11,7 @@ from loomlet.errors import LoomletError
 from loomlet.training.presets import check_settings
 from loomlet.training.run_folder import Request, RunFolder
 from loomlet.training.settings import anchored, overlay, read_settings
+from loomlet.training.team import own_folder
 
 from .inputs import Column, Columns, Data, as_paths, is_frame, write_frame
 
@@ -102,8 +103,8 @@ def start_training(
     if not check_settings(settings).data and not settings.get("tasks"):
         raise LoomletError("There is no data to train on. Give a table, or for a translator two line-aligned files.")
 
-    folder, request = RunFolder(out.expanduser()), Request(settings=settings, hardware=hardware)
-    with folder.created():
+    request = Request(settings=settings, hardware=hardware)
+    with own_folder(out.expanduser(), resuming=False) as path, (folder := RunFolder(path)).created():
         for key, frame in frames.items():
             write_frame(frame, folder.path / settings[key][0])
         folder.record(request)
@@ -113,8 +114,7 @@ def start_training(
 
 
 def resume_training(path: Path, budget: Budget, hardware: dict[str, Any], started: float) -> dict[str, Any]:
-    folder = RunFolder(path.expanduser())
-    with folder.reopened() as request:
+    with own_folder(path.expanduser(), resuming=True) as own, (folder := RunFolder(own)).reopened() as request:
         from loomlet.training.run import resume_run
 
         request.hardware = Hardware.checked(request.hardware.model_dump() | hardware)

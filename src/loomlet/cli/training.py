@@ -1,7 +1,6 @@
 """`demo`, `train` and `resume`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -28,14 +27,19 @@ from .options import (
     Threads,
 )
 
+TASKS = "translate, classify, similarity, rank, choose, tag, answer, lm, masked-lm, or a recipe."
 
-@contextmanager
-def _resumable(folder: Path) -> Iterator[None]:
+
+def _run(folder: Path, work: Callable[[], show.Result], as_json: bool) -> None:
+    from loomlet.training.team import leads
+
     try:
-        yield
+        summary = work()
     except KeyboardInterrupt:
         log.warning("Interrupted. Go on with: loomlet resume %s", folder)
         raise
+    if leads():
+        show.result(summary, show.summary, as_json)
 
 
 def demo(
@@ -50,13 +54,13 @@ def demo(
 
 
 def train(
-    task: Annotated[str, Argument(help="translate, classify, similarity, rank, choose, tag, answer, lm, or a recipe.")],
+    task: Annotated[str, Argument(help=TASKS)],
     out: Annotated[Path, Option(help="A new or empty folder for the model.")],
     data: Annotated[list[Path] | None, Argument(help="Tables or text files; or two line-aligned files.")] = None,
     valid: Annotated[list[Path] | None, Option(help="Validation data; twice for two files.")] = None,
     from_: Annotated[str | None, Option("--from", metavar="MODEL", help="The model to fine-tune.")] = None,
     name: Annotated[str | None, Option("--task", help="A name for the head; that of an old one continues it.")] = None,
-    preset: Annotated[str | None, Option(metavar="auto|classic|base|big", help="The model and its settings.")] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="A model and its settings, such as gpt2.")] = None,
     minutes: Minutes = None, epochs: Epochs = None, steps: Steps = None,
     seed: Annotated[int | None, Option(help="For the first weights, the order of the data, and dropout.")] = None,
     assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any recipe key.")] = None,
@@ -76,12 +80,7 @@ def train(
         documents=documents, name=name,
     )  # fmt: skip
     changes, hardware = merge(parse_assignments(assignments or []), options), hardware_of(device, precision, threads)
-    with _resumable(out):
-        show.result(
-            start_training(task, data or None, valid or None, changes, out, hardware, STARTED),
-            show.summary,
-            json,
-        )
+    _run(out, lambda: start_training(task, data or None, valid or None, changes, out, hardware, STARTED), json)
 
 
 def resume(
@@ -95,5 +94,4 @@ def resume(
 
     budget = Budget.checked({"minutes": minutes, "epochs": epochs, "steps": steps})
     hardware = given({"device": device, "precision": precision, "threads": threads})
-    with _resumable(folder):
-        show.result(resume_training(folder, budget, hardware, STARTED), show.summary, json)
+    _run(folder, lambda: resume_training(folder, budget, hardware, STARTED), json)

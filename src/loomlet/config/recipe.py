@@ -90,6 +90,7 @@ class Budget(Section):
 class ValidationConfig(Section):
     every_steps: PositiveInt | None = None  # by default up to 20 times, in at most about 2% of the time
     at_start: bool = False  # so that the first weights can be kept too
+    most_tokens: PositiveInt | None = None  # of a single stack's validation data; beyond that, a part is scored
     patience: PositiveInt | None = None  # stop after this many validations with no better loss
 
 

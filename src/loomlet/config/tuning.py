@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeFloat, StringConstraints, model_validator
 
 from .model import Share
-from .recipe import BatchConfig, Training
+from .recipe import Training
 from .schema import Section
 
-Kind = Literal["classify", "similarity", "rank", "choose", "tag", "answer", "lm"]
+Kind = Literal["classify", "similarity", "rank", "choose", "tag", "answer"]
 TUNING_TASKS = get_args(Kind)
 TaskName = Annotated[str, StringConstraints(pattern=r"^[\w-]{1,60}$")]  # it goes into names of tensors and files
 
@@ -35,7 +35,6 @@ class TaskConfig(ColumnOptions):
     task: Kind | None = None
     data: tuple[str | DataFile, ...] = ()
     valid: tuple[str | DataFile, ...] = ()
-    documents: Literal["file", "paragraph", "line"] | None = None
     head_dropout: Share = 0.1
 
 
@@ -60,7 +59,6 @@ class TuningRecipe(Training, TaskConfig):
     pair_head: Literal["linear", "san"] = "linear"
     model: Dropouts = Dropouts()
     loss: TuningLoss = TuningLoss()
-    batch: BatchConfig = BatchConfig(examples=32, max_length=512)
 
     @model_validator(mode="after")
     def _one_task_or_named_ones(self) -> Self:

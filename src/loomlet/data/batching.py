@@ -1,6 +1,8 @@
 """Which examples make the next batch. With no padding to avoid, batches can be truly random."""
 
+import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +50,16 @@ class Batcher:
             places = np.arange(cursor.place, min(end + self.WINDOW, self.count))
             self.start, self.window = cursor, shuffled(places, self.count, self.seed, cursor.epoch)
         return self.window[cursor.place - self.start.place : end - self.start.place]
+
+    @cached_property
+    def usual_size(self) -> float:
+        """The examples in a batch."""
+        sample = np.linspace(0, self.count - 1, 1000, dtype=np.int64)
+        return self.config.examples or max(1.0, self.config.tokens / self.tokens_of(sample).mean())
+
+    def left(self, cursor: Cursor) -> int:
+        """About how many batches the epoch still has."""
+        return math.ceil((self.count - cursor.place) / self.usual_size)
 
     def next(self, cursor: Cursor) -> tuple[Ids, Cursor]:
         """The batch at the cursor, and the cursor after it."""

@@ -181,15 +181,17 @@ def _free(table: Table, taken: list[int | None]) -> list[int]:
 def _text_columns(table: Table, label: int | None, needs: Needs) -> list[int]:
     free = _free(table, [label])
     labels = _named(table, free, LABEL) + _mostly(table, free, needs.is_label)
+    plain_label = label is not None or _named(table, free, "label") or _mostly(table, free, needs.is_label)
+    answers = _mostly(table, _named(table, free, "answer"), lambda cell: " " in cell) if plain_label else []
     free = [index for index in free if index not in labels] or ([] if needs.labelled else free)
-    first, second = _named(table, free, FIRST), _named(table, free, SECOND)
+    first, second = _named(table, free, FIRST), _named(table, free, SECOND) or answers
     if 2 in needs.texts and len(first) == len(second) == 1:
         return first + second
     lettered = [index for index in free if table.has_letters(index)]
     prose = _mostly(table, lettered, lambda cell: " " in cell or (len(cell) > 8 and not cell.isascii()))
     for found in _named(table, free, "text"), _named(table, free, rf"(.*[-.])?({TEXT})"), prose, lettered, free:
         if len(found) == needs.texts[0]:
-            return found
+            return sorted(found, key=lambda index: (index in second) - (index in first))
     if needs.labelled and not table.names and len(prose) == table.width == needs.texts[0] + 1 and label is None:
         return prose[:-1]
     wanted = "two columns of text" if needs.texts[0] == 2 else "column of text"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loomlet.data.columns import Layout
-from loomlet.data.table_formats import SAMPLE, Row
+from loomlet.data.table_formats import SAMPLE
 from loomlet.data.tables import TABLES
 from loomlet.data.text import read_lines, suffix_of
 from loomlet.errors import LoomletError
@@ -21,10 +21,17 @@ class Sentence(NamedTuple):
     words: list[str]
     tags: list[str]
     path: Path = Path()
+    document: int = 0  # from 1, if the file marks where they start
 
     @property
     def texts(self) -> list[str]:
         return self.words
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    document: int
 
 
 def read_sentences(paths: Sequence[Path], layout: Layout) -> Iterator[Sentence]:
@@ -48,8 +55,9 @@ def _sentences(path: Path, layout: Layout) -> Iterator[Sentence]:
     word = _column(path, layout.text[0], names, width) if layout.text else 1 if universal else 0
     tag = _column(path, layout.label, names, width) if layout.label else 3 if universal else width - 1
     for filled, group in groupby(chain(head, rows), lambda row: bool(row.cells)):
-        sentence = Sentence([], [], path)
-        for line, cells, *_ in group if filled else ():
+        rows_in = list(group)
+        sentence = Sentence([], [], path, rows_in[0].document)
+        for line, cells, _ in rows_in if filled else ():
             if len(cells) != width and cells[0].startswith("#"):
                 continue
             if len(cells) != width:
@@ -63,12 +71,14 @@ def _sentences(path: Path, layout: Layout) -> Iterator[Sentence]:
 
 def _rows(path: Path) -> Iterator[Row]:
     """A row without cells ends a sentence."""
+    document = 0
     for number, line in enumerate(read_lines(path), 1):
         line = line.rstrip().lstrip(" ")
+        document += bool(re.match(r"-DOCSTART-|#\s+newdoc\b", line))
         if re.match(r"#\s+[\w .:]+=|#\s+new(doc|par)\b", line):  # a comment; `# O` is the word "#"
             continue
         cells = [cell.strip() for cell in line.split("\t")] if "\t" in line else re.findall("[^ ]+", line)
-        yield Row(number, [] if line.startswith("-DOCSTART-") else cells)
+        yield Row(number, [] if line.startswith("-DOCSTART-") else cells, document)
 
 
 def _column(path: Path, column: str, names: list[str], width: int) -> int:

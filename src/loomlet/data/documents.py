@@ -1,5 +1,6 @@
 """Documents, from text files, folders of them, and tables such as JSON Lines."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -7,49 +8,73 @@ from typing import Literal, get_args
 
 from loomlet.data.columns import Layout, Needs, open_columns
 from loomlet.data.tables import TABLES
-from loomlet.data.text import exact_text, read_lines, suffix_of
+from loomlet.data.text import read_lines, suffix_of
 from loomlet.errors import LoomletError
 
 Unit = Literal["file", "paragraph", "line"]
+PIECE = 1 << 14  # about so many characters of a document are handled at a time
+WORD_END = re.compile(r"(?<=\S)\s")  # tokenizers cut here too, so a text's pieces give the tokens of the whole
 
 
 def read_documents(
     paths: Sequence[Path], unit: Unit | None, *, plain: Unit = "file", layout: Layout | None = None
 ) -> Iterator[str]:
     """Every document that is not blank. With no `unit`, one is a table's row, or the `plain` unit of a text file."""
+    found = False
+    for document in filter(str.strip, map("".join, stream_documents(paths, unit, plain, layout or Layout()))):
+        found = True
+        yield document
+    if not found:
+        raise no_text(paths)
+
+
+def no_text(paths: Sequence[Path]) -> LoomletError:
+    return LoomletError(f"There is no text in {', '.join(map(str, paths))}. Check the path.")
+
+
+def stream_documents(paths: Sequence[Path], unit: Unit | None, plain: Unit, layout: Layout) -> Iterator[Iterable[str]]:
+    """Each document in pieces, so that none need fit in memory. Blank ones come too."""
     if unit not in (None, *get_args(Unit)):
         raise LoomletError(f"--documents cannot be {unit!r}. Use file, paragraph or line.")
-    found = False
     for path in files_in(paths):
-        for document in filter(str.strip, _documents(path, unit, plain, layout or Layout())):
-            found = True
-            yield document
-    if not found:
-        raise LoomletError(f"There is no text in {', '.join(map(str, paths))}. Check the path.")
+        if suffix_of(path) in TABLES or layout != Layout():
+            chosen = open_columns(path, layout, Needs())
+            for (text,) in map(chosen.texts, chosen.table.written):
+                yield from _split(text.replace("\r\n", "\n").split("\n"), unit or "file")
+        else:
+            yield from _split(read_lines(path, tail=True), unit or plain)
 
 
 def files_in(paths: Iterable[Path]) -> Iterator[Path]:
+    """Inside a folder, what is hidden is passed over, and so are the folders of training runs."""
     for path in paths:
-        if not path.is_dir():
+        if path.is_dir():
+            inner = (each for each in sorted(path.iterdir()) if not each.name.startswith("."))
+            plain = (each for each in inner if each.is_file() or (each.is_dir() and not each.is_symlink()))
+            yield from files_in(each for each in plain if not (each / "checkpoint" / "request.json").exists())
+        else:
             yield path
-            continue
-        for file in sorted(path.rglob("*")):
-            if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts):
-                yield file
 
 
-def _documents(path: Path, unit: Unit | None, plain: Unit, layout: Layout) -> Iterator[str]:
-    if suffix_of(path) in TABLES or layout != Layout():
-        chosen = open_columns(path, layout, Needs())
-        for (text,) in map(chosen.texts, chosen.table.written):
-            yield from [text] if unit in (None, "file") else _split(text.replace("\r\n", "\n").split("\n"), unit)
-    elif (unit or plain) == "file":
-        yield exact_text(path)
-    else:
-        yield from _split(read_lines(path), unit or plain)
-
-
-def _split(lines: Iterable[str], unit: Unit | None) -> Iterable[str]:
+def _split(lines: Iterable[str], unit: Unit) -> Iterable[Iterable[str]]:
+    if unit == "file":
+        return [_pieces(lines)]
     if unit == "line":
-        return lines
-    return ("\n".join(run) for filled, run in groupby(lines, lambda line: bool(line.strip())) if filled)
+        return ([line] if len(line) < PIECE else _pieces([line]) for line in lines)
+    return (_pieces(run) for filled, run in groupby(lines, lambda line: bool(line.strip())) if filled)
+
+
+def _pieces(lines: Iterable[str]) -> Iterator[str]:
+    held, size = list[str](), 0
+    for line in lines:
+        held.append(line)
+        size += len(line) + 1
+        if size > PIECE and line.strip():
+            text, start = "\n".join(held), 0
+            while cut := WORD_END.search(text, start + 2 * PIECE):
+                yield text[start : cut.start()]
+                start = cut.start()
+            end = len(text.rstrip())
+            yield text[start:end]
+            held, size = [text[end:]], 0
+    yield "\n".join(held)

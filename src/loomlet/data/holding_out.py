@@ -8,6 +8,7 @@ from typing import TypeVar
 from loomlet.errors import LoomletError
 
 Item = TypeVar("Item")
+LEAST_GROUPS = 50  # for a score to mean much
 
 
 def seeded_rank(text: str, seed: int) -> bytes:
@@ -17,16 +18,19 @@ def seeded_rank(text: str, seed: int) -> bytes:
 def hold_out(
     items: Sequence[Item], group: Callable[[Item], str], classes: Callable[[Item], Iterable[Hashable]], seed: int
 ) -> tuple[list[Item], list[Item]]:
-    """Training and validation items. At least half of each class stays in training, and so does a class of one."""
+    """Training and validation items. At least half of a class stays in training; one with four examples is in both."""
     groups = defaultdict(list)
     for index, item in enumerate(items):
         groups[seeded_rank(group(item).casefold(), seed)].append(index)
     wanted = min(1000, max(1, len(items) // 20, min(200, len(items) * 15 // 100)))
     totals, taken, held = Counter(name for item in items for name in classes(item)), Counter[Hashable](), set[int]()
+    more_groups = min(LEAST_GROUPS, len(groups) * 15 // 100)
     for _, members in sorted(groups.items()):
         counts = Counter(name for index in members for name in classes(items[index]))
         fits = all(2 * (taken[name] + count) <= totals[name] for name, count in counts.items())
-        if len(held) < wanted and fits and 2 * (len(held) + len(members)) <= len(items):
+        missing = any(totals[name] >= 4 and not taken[name] for name in counts)
+        if (len(held) < wanted or more_groups > 0 or missing) and fits and 2 * (len(held) + len(members)) <= len(items):
+            more_groups -= 1
             held.update(members)
             taken.update(counts)
     if not held:

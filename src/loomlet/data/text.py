@@ -22,21 +22,15 @@ def read_text(path: Path) -> str:
     return "".join(f"{line}\n" for line in read_lines(path))
 
 
-def exact_text(path: Path) -> str:
-    """The same, but a last line that has no end gets none."""
-    with open_file(path) as stream:
-        return "\n".join(stream_lines(stream, str(path), tail=True))
-
-
 def suffix_of(path: Path) -> str:
     """The suffix that gives a file's format, such as `.csv` for `Data.CSV.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, *, tail: bool = False) -> Iterator[str]:
     """A file's lines, without their ends. It is read once, front to back, so it may be a pipe."""
     with open_file(path) as stream:
-        yield from stream_lines(stream, str(path))
+        yield from stream_lines(stream, str(path), tail=tail)
 
 
 def open_file(path: Path) -> BinaryIO:

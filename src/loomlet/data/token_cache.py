@@ -1,12 +1,14 @@
-"""Tokenised pairs in memory-mapped files, so that memory does not grow with the corpus."""
+"""Tokens in memory-mapped files, so that memory does not grow with the corpus."""
 
+import mmap
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from loomlet.packing import Ids, Ragged, places_within
 
@@ -22,34 +24,82 @@ def in_lists(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     return iter(lambda: list(islice(remaining, size)), [])
 
 
+class Column:
+    """Numbers in a file that has no name, so nothing is left behind however the process ends."""
+
+    KEPT = 4 << 20  # bytes; the pages of a larger file are given back after each reading
+
+    def __init__(self, dtype: DTypeLike, folder: Path | None) -> None:
+        self.dtype, self.count = np.dtype(dtype), 0
+        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (`seal` closes it)
+
+    def extend(self, numbers: Ids) -> None:
+        self.file.write(numbers.astype(self.dtype).tobytes())
+        self.count += len(numbers)
+
+    def seal(self, last: int) -> None:
+        """End the writing with one more number."""
+        self.extend(np.array([last]))
+        with self.file:
+            self.file.flush()
+            self.map = mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def __getitem__(self, places: Ids) -> Ids:
+        numbers = np.frombuffer(self.map, self.dtype)[places].astype(np.int64)
+        if len(self.map) > self.KEPT and hasattr(mmap, "MADV_DONTNEED"):
+            self.map.madvise(mmap.MADV_DONTNEED)
+        return numbers
+
+
+class Shelf:
+    """Sequences of tokens end to end, each with the number of the document that it is from."""
+
+    def __init__(self, sequences: Iterable[tuple[int, Sequence[int]]], folder: Path | None = None) -> None:
+        self.ids, self.offsets, self.documents = (Column(dtype, folder) for dtype in (np.int32, np.int64, np.int64))
+        for chunk in in_lists(sequences, 256):
+            tokens = Ragged.of([ids for _, ids in chunk])
+            self.offsets.extend(self.ids.count + tokens.lengths.cumsum() - tokens.lengths)
+            self.documents.extend(np.array([document for document, _ in chunk]))
+            self.ids.extend(tokens.ids)
+        self.count, self.tokens = self.offsets.count, self.ids.count
+        for column, last in (self.ids, 0), (self.offsets, self.tokens), (self.documents, -1):
+            column.seal(last)
+
+    def lengths(self, indices: Ids) -> Ids:
+        return self.offsets[indices + 1] - self.offsets[indices]
+
+    def sequences(self, indices: Ids) -> Ragged:
+        return self.stretches(self.offsets[indices], self.lengths(indices))
+
+    def stretches(self, starts: Ids, lengths: Ids) -> Ragged:
+        return Ragged(self.ids[starts.repeat(lengths) + places_within(lengths)], lengths)
+
+
 class TokenCache:
-    """Sequence 2i is the source of pair i, and sequence 2i + 1 its target."""
+    """Pairs. Sequence 2i is the source of pair i, and sequence 2i + 1 its target."""
 
     def __init__(self, pairs: Iterable[Pair], source: Vocabulary, target: Vocabulary, longest: int,
                  folder: Path | None = None) -> None:  # fmt: skip
         self.count = self.empty = self.too_long = self.target_tokens = self.longest_source = 0
-        # The files have no name, so nothing is left behind however the process ends.
-        with tempfile.TemporaryFile(dir=folder) as ids, tempfile.TemporaryFile(dir=folder) as offsets:
-            offsets.write(np.int64(0).tobytes())
-            for chunk in in_lists(pairs, 4096):
-                sources, targets = zip(*chunk, strict=True)
-                whole = [pair for pair in zip(source.encode(sources), target.encode(targets), strict=True) if all(pair)]
-                kept = Ragged.of([side for pair in whole if max(map(len, pair)) <= longest for side in pair])
-                offsets.write((ids.tell() // 4 + kept.lengths.cumsum()).tobytes())
-                ids.write(kept.ids.astype(np.int32).tobytes())
-                self.count += len(kept.lengths) // 2
-                self.longest_source = int(kept.lengths[SOURCE::2].max(initial=self.longest_source))
-                self.empty += len(chunk) - len(whole)
-                self.too_long += len(whole) - len(kept.lengths) // 2
-                self.target_tokens += int((kept.lengths[TARGET::2] + 1).sum())
-            ids.write(bytes(4))  # an empty file cannot be mapped
-            self.ids = np.asarray(np.memmap(ids, np.int32, "r"))
-            self.offsets = np.asarray(np.memmap(offsets, np.int64, "r"))
+        self.shelf = Shelf(self._sides(pairs, source, target, longest), folder)
+
+    def _sides(
+        self, pairs: Iterable[Pair], source: Vocabulary, target: Vocabulary, longest: int
+    ) -> Iterator[tuple[int, list[int]]]:
+        for chunk in in_lists(pairs, 4096):
+            sources, targets = zip(*chunk, strict=True)
+            for first, second in zip(source.encode(sources), target.encode(targets), strict=True):
+                if not first or not second:
+                    self.empty += 1
+                elif max(len(first), len(second)) > longest:
+                    self.too_long += 1
+                else:
+                    yield from ((self.count, first), (self.count, second))
+                    self.count, self.target_tokens = self.count + 1, self.target_tokens + len(second) + 1
+                    self.longest_source = max(self.longest_source, len(first))
 
     def lengths(self, pairs: Ids, side: Ids | int) -> Ids:
-        return self.offsets[2 * pairs + side + 1] - self.offsets[2 * pairs + side]
+        return self.shelf.lengths(2 * pairs + side)
 
     def sequences(self, pairs: Ids, side: Ids | int) -> Ragged:
-        lengths = self.lengths(pairs, side)
-        places = np.repeat(self.offsets[2 * pairs + side], lengths) + places_within(lengths)
-        return Ragged(self.ids[places].astype(np.int64), lengths)
+        return self.shelf.sequences(2 * pairs + side)

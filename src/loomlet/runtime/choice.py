@@ -18,24 +18,13 @@ ASKED = "as asked"
 class Choice:
     engine: Engine
     reasons: dict[str, tuple[str | int, str]]  # for each setting, its value and why
+    speed: float
 
     def ready(self) -> Engine:
         """The engine, with its kernels loaded. The first time on a machine, this compiles them."""
         if self.engine.path == "kernels":
             load_kernels()
         return self.engine
-
-    @property
-    def speed(self) -> float:
-        """A rough rate of training, in floating-point operations a second, for sizing a run.
-
-        It comes from the kind of machine and not from a timing, so that a command always picks the same model.
-        """
-        if self.engine.device != "cpu":
-            return 2e12
-        cpu, bf16 = processor(), self.engine.dtype == torch.bfloat16
-        core = 300e9 if bf16 and cpu.bf16 else 150e9 if cpu.avx512 else 105e9 if self.engine.int16 else 70e9
-        return core * self.engine.threads**0.9
 
 
 def choose(hardware: Hardware, *, training: bool = False) -> Choice:
@@ -53,8 +42,22 @@ def choose(hardware: Hardware, *, training: bool = False) -> Choice:
         int8=precision[0] == "int8",
     )
     return Choice(
-        engine, {"device": device, "path": path, "precision": precision, "products": products, "threads": threads}
+        engine,
+        {"device": device, "path": path, "precision": precision, "products": products, "threads": threads},
+        _speed(engine),
     )
+
+
+def _speed(engine: Engine) -> float:
+    """A rough rate of training, in floating-point operations a second, for sizing a run.
+
+    It comes from the kind of machine and not from a timing, so that a command always picks the same model.
+    """
+    if engine.device != "cpu":
+        return 2e12
+    cpu, bf16 = processor(), engine.dtype == torch.bfloat16
+    core = 300e9 if bf16 and cpu.bf16 else 150e9 if cpu.avx512 else 105e9 if engine.int16 else 70e9
+    return core * engine.threads**0.9
 
 
 def _device(hardware: Hardware) -> tuple[str, str]:

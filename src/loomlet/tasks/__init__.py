@@ -25,7 +25,7 @@ class Task(Protocol):
     """What the training loop needs. A task holds its own head; tasks trained together share the rest."""
 
     batcher: Batcher
-    main_score: str  # the key of `scores` to choose a model by; higher is better
+    main_score: str | None  # the key of `scores` that can outweigh the loss in choosing a model; higher is better
     validation_tokens: int
 
     def batches(self, examples: Ids, progress: float, rng: np.random.Generator) -> Sequence[Batch]:

@@ -116,7 +116,7 @@ def _span(context: str, start: int, end: int, confidence: float) -> Prediction:
     return Prediction({"text": context[start:end], "start": start, "end": end}, round(confidence, DIGITS))
 
 
-def references(_: Head, examples: Sequence[Example]) -> list[list[str]]:
+def references(_: Head | None, examples: Sequence[Example]) -> list[list[str]]:
     """The accepted answers to each question; only the empty one where there is none."""
     written = ((listed(example.label), example.label) for example in examples)
     return [[cell] if items is None else list(filter(_words, items)) or [""] for items, cell in written]

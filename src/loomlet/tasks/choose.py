@@ -36,11 +36,18 @@ def choose(head: Head, inputs: Sequence[Texts], *, top: int = 0) -> list[Predict
     return results
 
 
-def references(_: Head, examples: Sequence[Example]) -> list[str]:
-    """The right choice's text. Labels are texts if all are; else letters, or numbers from 1 unless one is 0."""
+def first_number(examples: Sequence[Example], otherwise: int) -> int:
+    """Whether the labels count from 0 or from 1, if any shows it."""
+    if any(as_number(example.label) == 0 for example in examples):
+        return 0
+    return 1 if any(as_number(example.label) == len(example.texts) - 1 for example in examples) else otherwise
+
+
+def references(head: Head, examples: Sequence[Example]) -> list[str]:
+    """The right choice's text. Labels are texts if all are; else letters or numbers."""
     if all(example.label in example.texts[1:] for example in examples):
         return [example.label for example in examples]
-    first = 0 if any(as_number(example.label) == 0 for example in examples) else 1
+    first = first_number(examples, head.config.first_choice)
 
     def right(example: Example) -> str:
         label, choices = example.label.casefold(), example.texts[1:]

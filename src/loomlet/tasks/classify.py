@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -78,14 +79,19 @@ def references(head: Head, examples: Sequence[Example]) -> list[list[str]]:
     return Labels.of(head.config).match(written, examples[0].path)
 
 
-def lessons(head: Head, examples: Sequence[Example], gold: list[list[str]]) -> list[Lesson]:
-    """A rare class counts for more, until the commonest outweighs it by no more than IMBALANCE."""
-    counts, places = Counter(label for (label,) in gold), {label: i for i, label in enumerate(head.config.labels)}
+def class_weights(labels: Sequence[Any]) -> dict[Any, float]:
+    """A rare class counts for more, until the commonest outweighs it by no more than IMBALANCE. Their mean is 1."""
+    counts = Counter(labels)
     weights = {label: np.clip(max(counts.values()) / IMBALANCE / count, 1, 20) for label, count in counts.items()}
-    mean = sum(weights[label] * count for label, count in counts.items()) / len(gold)
+    mean = sum(weights[label] * count for label, count in counts.items()) / len(labels)
+    return {label: float(weight / mean) for label, weight in weights.items()}
+
+
+def lessons(head: Head, examples: Sequence[Example], gold: list[list[str]]) -> list[Lesson]:
+    weights, places = class_weights([label for (label,) in gold]), {x: i for i, x in enumerate(head.config.labels)}
     windows = sequence_windows(head, tokenise(head, [example.texts for example in examples]))
     return [
-        Lesson([text], places[label], float(weights[label] / mean))
+        Lesson([text], places[label], weights[label])
         for text, (label,) in zip(windows, gold, strict=True)
         if text and label in places
     ]

@@ -8,7 +8,6 @@ from unicodedata import normalize
 
 from loomlet.config.heads import HeadConfig
 from loomlet.data.columns import as_number
-from loomlet.data.table_formats import fold
 from loomlet.errors import LoomletError
 from loomlet.messages import log
 
@@ -17,7 +16,7 @@ class Labels:
     """A label may be written as its name, in any case, or as its number from 0."""
 
     def __init__(self, names: Sequence[str], by_place: bool = True) -> None:
-        self.names, self.folded = names, {fold(name): name for name in names}
+        self.names, self.folded = names, {_loosely(name): name for name in names}
         by_value = {number: name for name in names if (number := as_number(name)) is not None}
         self.numbered = by_value or {float(index): name for index, name in enumerate(names) if by_place}
 
@@ -30,16 +29,21 @@ class Labels:
         if written in self.names:
             return written
         number = as_number(written)
-        return self.folded.get(fold(written)) if number is None else self.numbered.get(number)
+        return self.folded.get(_loosely(written)) if number is None else self.numbered.get(number)
 
     def match(self, written: Sequence[Sequence[str]], path: Path) -> list[list[str]]:
         """Under the model's names. A label that it lacks stays as written, and the user is told."""
         counts = Counter(label for labels in written for label in labels)
         found = {label: self.find(label) for label in sorted(counts)}
         report_unknown({label: count for label, count in counts.items() if not found[label]}, counts, self.names, path)
-        if read := [f"{label} as {name}" for label, name in found.items() if name and fold(name) != fold(label)]:
+        if read := [f"{label} as {name}" for label, name in found.items() if name and name.lower() != label.lower()]:
             log.info("Reading the label %s.", _some(read))
         return [[found[label] or label for label in labels] for labels in written]
+
+
+def _loosely(label: str) -> str:
+    """Without its case, and with one spelling of what joins its words. `B-` stays unlike `B`."""
+    return re.sub(r"\b[- ]+\b", " ", normalize("NFKC", label).casefold().replace("_", " ").strip())
 
 
 def merged_spellings(written: Sequence[str]) -> dict[str, str]:

@@ -17,7 +17,6 @@ from loomlet.store.bundles import StackBundle
 
 from . import Scores
 from .generating import opening
-from .lessons import Lesson
 
 WINDOWS = 32  # scored between two reports of progress
 
@@ -146,13 +145,3 @@ def _last_words(bundle: StackBundle, passages: list[str], examples: int) -> Scor
 
 def _extremes(cases: list[Scores], count: int) -> Scores:
     return {"best": cases[:count], "worst": cases[::-1][:count]} if count else {}
-
-
-def lessons(bundle: StackBundle, documents: Sequence[str], length: int) -> list[Lesson]:
-    """Windows that predict each token once, and the document's end. The first comes with and without a start token."""
-    start, end, found = bundle.vocabulary.start, bundle.vocabulary.end, []
-    for ids in filter(None, bundle.vocabulary.encode(documents)):
-        first, *rest = (span.ids for span in _windows([*ids, end or 0], length - 2, length - 2))
-        found += [Lesson([[Reading(first), Reading([start or 0, *first])]], None)]
-        found += [Lesson([[Reading(window)]], None) for window in rest]
-    return found

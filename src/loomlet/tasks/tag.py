@@ -14,7 +14,7 @@ from tokenizers import Regex, pre_tokenizers
 from loomlet.data.conll import Sentence
 
 from .head import DIGITS, Head, Prediction, Texts, softmax
-from .labels import Labels, report_unknown
+from .labels import Labels, merged_spellings, report_unknown
 from .lessons import Lesson
 from .scoring import Case, Scored, overlap_scores
 
@@ -37,7 +37,7 @@ def tag(head: Head, inputs: Sequence[Texts]) -> list[Prediction]:
 
 def tag_sentences(head: Head, sentences: Sequence[Sentence]) -> list[Tagged]:
     """For text that is already split into words."""
-    return tag_words(head, [" ".join(each.words) for each in sentences], [_joined(each.words) for each in sentences])
+    return tag_words(head, *_joined(sentences))
 
 
 def _windows(head: Head, texts: Sequence[str], words: Sequence[list[Span]]) -> tuple[list[Any], list[Any], list[Any]]:
@@ -96,6 +96,14 @@ def references(head: Head, sentences: Sequence[Sentence]) -> list[list[Entity]]:
     return gold
 
 
+def with_merged_types(*sides: list[Sentence]) -> list[list[Sentence]]:
+    """Types that differ only in case get one spelling."""
+    tags = [tag for side in sides for sentence in side for tag in sentence.tags if _parsed(tag)[1] != "entity"]
+    kinds = merged_spellings([_parsed(tag)[1] for tag in tags])
+    names = {tag: tag.removesuffix(kind := _parsed(tag)[1]) + kinds[kind] for tag in set(tags)}
+    return [[each._replace(tags=[names.get(tag, tag) for tag in each.tags]) for each in side] for side in sides]
+
+
 def label_names(sentences: Sequence[Sentence]) -> list[str]:
     """Entities are learnt in BIO, whatever the file's scheme; plain tags as they are."""
     tags = {tag for sentence in sentences for tag in sentence.tags}
@@ -107,8 +115,7 @@ def label_names(sentences: Sequence[Sentence]) -> list[str]:
 
 def lessons(head: Head, sentences: Sequence[Sentence], gold: list[list[Entity]]) -> list[Lesson]:
     numbers, found = {_parsed(label): i for i, label in enumerate(head.config.labels)}, []
-    texts, words = [" ".join(each.words) for each in sentences], [_joined(each.words) for each in sentences]
-    for right, firsts, places, windows in zip(gold, *_windows(head, texts, words), strict=True):
+    for right, firsts, places, windows in zip(gold, *_windows(head, *_joined(sentences)), strict=True):
         tags = [numbers.get(("O", "entity"), 0)] * len(firsts)
         for index, begins, kind in _word_roles(right):
             tags[index] = numbers.get(("B" if begins else "I", kind), numbers.get(("S", kind), tags[index]))
@@ -121,8 +128,8 @@ def lessons(head: Head, sentences: Sequence[Sentence], gold: list[list[Entity]])
 def score(_: Head, sentences: Sequence[Sentence], gold: list[list[Entity]], results: Sequence[Tagged]) -> Scored:
     cases, right_words = [], 0
     shared, given, wanted = Counter[str](), Counter[str](), Counter[str]()
-    for sentence, right, (tags, confidence) in zip(sentences, gold, results, strict=True):
-        found, text, words = entities(tags), " ".join(sentence.words), _joined(sentence.words)
+    for text, words, right, (tags, confidence) in zip(*_joined(sentences), gold, results, strict=True):
+        found = entities(tags)
         both = set(right) & set(found)
         for counts, some in (shared, both), (given, found), (wanted, right):
             counts.update(kind for _, _, kind in some)
@@ -152,7 +159,12 @@ def _word_roles(found: list[Entity]) -> set[tuple[int, bool, str]]:
     return {(index, index == first, kind) for first, last, kind in found for index in range(first, last + 1)}
 
 
-def _joined(words: Sequence[str]) -> list[Span]:
+def _joined(sentences: Sequence[Sentence]) -> tuple[list[str], list[list[Span]]]:
+    """Each one's text, and where its words lie in it."""
+    return [" ".join(each.words) for each in sentences], [_places(each.words) for each in sentences]
+
+
+def _places(words: Sequence[str]) -> list[Span]:
     ends = accumulate(len(word) + 1 for word in words)
     return [(end - 1 - len(word), end - 1) for word, end in zip(words, ends, strict=True)]
 

@@ -69,7 +69,7 @@ def mean_loss(network: EncoderDecoder, pairs: TokenCache) -> float:
 
 
 class TranslationTask:
-    main_score = "bleu"
+    main_score: str | None = "bleu"
 
     def __init__(self, bundle: Bundle, recipe: Recipe, train: Corpus, valid: Corpus, folder: Path) -> None:
         self.recipe, self.valid_pairs = recipe, list(valid)

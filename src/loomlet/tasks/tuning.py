@@ -14,20 +14,17 @@ from torch.nn.utils.rnn import pad_sequence
 from loomlet import ops
 from loomlet.config.tuning import TuningRecipe
 from loomlet.data.batching import Batcher
-from loomlet.machine import memory
-from loomlet.models.block import Packed
-from loomlet.packing import Ids, Pack
-from loomlet.runtime.reading import Reading, laid_out
+from loomlet.packing import Ids
+from loomlet.runtime.reading import Reading
 
 from . import Scores, answer, lessons, rank
 from .exam import Exam
 from .head import Head, sides
+from .learning import in_parts, last_states, token_loss
 from .lessons import Choices, Lesson
-from .lm_scores import language_model_scores
 from .scoring import with_extremes
 
 MOST_WINDOWS = 4  # of one text in one step; each visit to a longer text draws others
-ACTIVATION_BYTES = 80  # kept for the backward pass, for each token, block and channel of the width, in fp32
 MISTAKES = 20  # kept for the report
 FORMS: dict[str, tuple[Callable[[Sequence[Tensor], Sequence[Lesson]], Choices], str]] = {  # and the main score
     "classify": (lessons.among_outputs, "macro_f1"),
@@ -51,17 +48,14 @@ class Part:
 class TuningTask:
     def __init__(self, head: Head, recipe: TuningRecipe, train: list[Lesson], valid: list[Lesson], exam: Exam) -> None:
         self.head, self.kind, self.recipe, self.train, self.exam = head, head.config.kind, recipe, train, exam
-        self.main_score = FORMS[self.kind][1] if self.kind in FORMS else "likelihood"
-        config, model = recipe.batch, head.bundle.config.model
-        if self.kind == "rank" and config.examples:  # a lesson is several pairs
-            config = config.model_copy(update={"examples": math.ceil(config.examples / 4)})
-        elif self.kind == "lm":
-            config = config.model_copy(update={"examples": None})
+        self.main_score: str | None = FORMS[self.kind][1]
+        config, self.counts_as = recipe.batch, 4 if self.kind == "rank" else 1  # examples; its lesson is several pairs
+        if config.examples:
+            config = config.model_copy(update={"examples": math.ceil(config.examples / self.counts_as)})
         rng = np.random.default_rng(0)
         drawn = [self._drawn(lesson, rng) for lesson in train]
         lengths = np.array([lesson.tokens for lesson in drawn])
         self.batcher = Batcher(len(train), lengths.__getitem__, config, recipe.seed)
-        self.most_tokens = int(min(1.5e9, memory() / 8) / (ACTIVATION_BYTES * model.layers * model.width))
         self.tokens_a_prediction = lengths.sum() / sum(map(self._predictions, drawn))
         self.epoch_tokens = int(lengths.sum())
         self.valid = self._parts([self._drawn(lesson, rng)._replace(weight=1.0) for lesson in valid])
@@ -73,8 +67,6 @@ class TuningTask:
     def loss(self, part: Part, scale: float) -> Tensor:
         readings, config = _readings(part), self.head.bundle.config
         weight = self.recipe.loss.language_model / self.tokens_a_prediction if config.causal else 0.0
-        if self.kind == "lm":
-            return self._next_token_loss(readings, self._states(readings, everywhere=True)[0], scale)
         states, wanted = self._states(readings, everywhere=bool(weight))
         loss = self._summed(self._choices(part, ops.embed(wanted, states) if weight else states)) * scale
         return loss + self._next_token_loss(readings, states, scale * weight) if weight else loss
@@ -86,11 +78,6 @@ class TuningTask:
     @torch.no_grad()
     def scores(self, deadline: float, examples: int | None = None) -> Scores:
         """With the head's `settings` as fitted to the validation data, and its worst `mistakes`."""
-        if self.kind == "lm":
-            found = language_model_scores(
-                self.head.bundle, self.exam.examples, stride=None, last_word=False, examples=0
-            )
-            return found | {"likelihood": -found["loss"]}
         loss, choices = self._validated()
         settings: dict[str, Any] = {} if self.kind in ("similarity", "rank") else {"temperature": temperature(choices)}
         if self.kind == "answer" and [""] in self.exam.gold:
@@ -110,8 +97,6 @@ class TuningTask:
         }
 
     def _drawn(self, lesson: Lesson, rng: np.random.Generator) -> Lesson:
-        if self.kind == "lm":  # a prompt has no start token, but a text written from nothing has
-            return lesson._replace(options=[[lesson.options[0][rng.integers(len(lesson.options[0]))]]])
         lesson = rank.drawn(lesson, rng) if self.kind == "rank" else lesson
         some = (
             [each[i] for i in rng.permutation(len(each))[:MOST_WINDOWS]] if each[MOST_WINDOWS:] else each
@@ -120,29 +105,14 @@ class TuningTask:
         return lesson._replace(options=list(some))
 
     def _predictions(self, lesson: Lesson) -> int:
-        return lesson.tokens - 1 if self.kind == "lm" else len(lesson.gold) if self.kind in ("tag", "answer") else 1
+        return len(lesson.gold) if self.kind in ("tag", "answer") else 1
 
     def _parts(self, batch: list[Lesson]) -> list[Part]:
-        total = sum(lesson.tokens for lesson in batch)
-        size, groups, held = total / math.ceil(total / self.most_tokens), list[list[Lesson]](), math.inf
-        for lesson in batch:
-            if held >= size or held + lesson.tokens > self.most_tokens:
-                groups, held = [*groups, []], 0
-            groups[-1].append(lesson)
-            held += lesson.tokens
+        groups = in_parts(batch, lambda lesson: lesson.tokens, self.head.bundle.config.model)
         return [Part(group, sum(each.tokens for each in group), sum(map(self._predictions, group))) for group in groups]
 
     def _states(self, readings: list[Reading], everywhere: bool) -> tuple[Tensor, Tensor]:
-        """The last states of the wanted tokens, or of all; and which the wanted ones are."""
-        network, device = self.head.bundle.network, ops.engine().device
-        ids, positions, offsets, segments, wanted = (
-            torch.from_numpy(x).to(device) for x in laid_out(network, readings)[0]
-        )
-        network.stack.recompute = self.recipe.batch.recompute or len(ids) > self.most_tokens
-        pack = Pack(offsets, positions, max(len(reading.ids) for reading in readings))
-        return network.decode(
-            ids, Packed(pack), segments, None if everywhere or len(wanted) == len(ids) else wanted
-        ), wanted
+        return last_states(self.head.bundle.network, readings, self.recipe.batch.recompute, everywhere)
 
     def _choices(self, part: Part, states: Tensor) -> Choices:
         network, readings = self.head.bundle.network, _readings(part)
@@ -164,15 +134,11 @@ class TuningTask:
     def _next_token_loss(self, readings: list[Reading], states: Tensor, scale: float) -> Tensor:
         network, ends = self.head.bundle.network, np.cumsum([len(reading.ids) for reading in readings])
         before = torch.from_numpy(np.delete(np.arange(ends[-1]), ends - 1)).to(states.device)
-        labels = torch.tensor([token for reading in readings for token in reading.ids[1:]], device=states.device)
-        return ops.output_loss(
-            ops.embed(before, states), network.table("output"), network.output_bias, labels, scale=scale
-        )
+        labels = np.array([token for reading in readings for token in reading.ids[1:]])
+        return token_loss(network, ops.embed(before, states), labels, scale)
 
     def _validated(self) -> tuple[float, list[Choices]]:
         count = sum(part.predictions for part in self.valid)
-        if self.kind == "lm":
-            return sum(float(self.loss(part, 1 / count)) for part in self.valid), []
         choices = [self._choices(part, self._states(_readings(part), everywhere=False)[0]) for part in self.valid]
         return sum(float(self._summed(each)) for each in choices) / count, choices
 

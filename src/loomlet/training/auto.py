@@ -83,25 +83,39 @@ def auto_recipe(settings: Settings, corpus: Corpus, speed: float, origin: str = 
             break
 
     width, epochs = recipe.model.width, total / tokens
-    head_width, consistent = 32 if width <= 256 else 64, epochs >= CONSISTENCY_FROM
     if total > 4e7:  # a long run can afford fewer, steadier steps
         choose({"batch.tokens": min(8192, round(preset["batch"]["tokens"] * math.sqrt(total / 4e7)))})
     recipe, total = choose({
-        "model.heads": max(n for n in range(1, max(1, width // head_width) + 1) if width % n == 0),
+        "model.heads": head_count(width),
         "model.dropout": along(epochs, {2: 0.0, 5: 0.03, 22: 0.1, 45: 0.15, 200: 0.25}),
-        "loss.consistency": 1.0 if consistent else 0.0,
+        "loss.consistency": 1.0 if epochs >= CONSISTENCY_FROM else 0.0,
         "augment.reverse": 0.5 if epochs >= 12 and not words else 0.0,
         "augment.subword_dropout": 0.05 if epochs >= 35 else 0.0,
     })  # fmt: skip
 
-    a_step, muon = step_tokens(recipe, corpus.count, tokens), recipe.optimizer.name == "muon"
-    steps = total / a_step
+    a_step = step_tokens(recipe, corpus.count, tokens)
+    return choose(step_settings(recipe.optimizer.name, width, total / a_step, tokens / a_step))[0]
+
+
+def head_count(width: int) -> int:
+    most = max(1, width // (32 if width <= 256 else 64))
+    return max(n for n in range(1, most + 1) if width % n == 0)
+
+
+def step_settings(optimizer: str, width: int, steps: float, an_epoch: float) -> Settings:
+    """The rate, decay and warm-up for a model that starts from nothing."""
+    muon = optimizer == "muon"
     rate = along(steps, {1000: 0.01, 5000: 0.007, 100_000: 0.004}) * math.sqrt(128 / max(width, 128))
     # Weight decay makes the weights forget over 1 / (rate · decay) steps: a few epochs, or a part of the run.
-    memory = max(100.0, min(2.5 * tokens / a_step, 0.4 * steps))
-    recipe, _ = choose({
+    memory = max(100.0, min(2.5 * an_epoch, 0.4 * steps))
+    return {
         "optimizer.rate": round(rate if muon else rate / 3, 5),
-        "optimizer.weight_decay": round(1 / (rate * memory), 3) if recipe.optimizer.name in ("muon", "adamw") else 0,
+        "optimizer.weight_decay": round(1 / (rate * memory), 3) if optimizer in ("muon", "adamw") else 0,
         "schedule.warmup": int(min(100 if muon else 500, steps / 8)),
-    })  # fmt: skip
-    return recipe
+    }
+
+
+def adapting_steps(steps: float, width: int, caution: float = 1) -> Settings:
+    """The rate and warm-up for a model that is already trained. Long runs and wide models get lower rates."""
+    rate = 1e-5 * along(max(steps, 1), {100: 8, 600: 6.25, 3000: 4.5, 30_000: 2.5}) * (768 / width) ** 1.5 * caution
+    return {"optimizer.rate": float(f"{rate:.3g}"), "schedule.warmup": int(min(steps / 10, 1000))}

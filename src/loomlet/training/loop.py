@@ -1,5 +1,6 @@
 """The training loop, for every task."""
 
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterable
@@ -32,6 +33,7 @@ class Trainer:
         """`network` holds every task's parameters. All must be over by `deadline`, on `time.monotonic()`."""
         self.network, self.tasks, self.deadline = network, tasks, deadline
         self.state, self.recipe = state, state.recipe
+        peers.follow(network.state_dict().values())
         self.optimizer = Optimizer(network, self.recipe.optimizer)
         self.optimizer.updates = state.updates = self.optimizer.updates | state.updates
         state.cursors = dict.fromkeys(tasks, Cursor()) | state.cursors
@@ -79,18 +81,22 @@ class Trainer:
         started, state, recipe = time.monotonic(), self.state, self.recipe
         state.step += 1
         name = self.next_task()
-        task, batches = self.tasks[name], list[Batch]()
+        task, batches = self.tasks[name], list[tuple[int, Batch]]()  # each with the key to its dropout
         for index in range(recipe.batch.accumulate * peers.count()):
             examples, state.cursors[name] = task.batcher.next(state.cursors[name])
-            batches += task.batches(examples, done, np.random.default_rng([recipe.seed, state.step, index]))
+            if index % peers.count() == peers.rank():
+                rng = np.random.default_rng([recipe.seed, state.step, index])
+                batches += zip(itertools.count(index, 1 << 20), task.batches(examples, done, rng))
+        peers.add_up(sizes := torch.tensor([(batch.predictions, batch.tokens) for _, batch in batches]).sum(0))
 
-        predictions, loss = sum(batch.predictions for batch in batches), torch.zeros((), device=ops.engine().device)
-        for index in range(peers.rank(), len(batches), peers.count()):
-            with ops.noise(recipe.seed, state.step, index):
-                share = task.loss(batches[index], 1 / predictions)
+        (predictions, tokens), loss = sizes.tolist(), torch.zeros((), device=ops.engine().device)
+        for key, batch in batches:
+            with ops.noise(recipe.seed, state.step, key):
+                share = task.loss(batch, 1 / predictions)
             share.backward()
             loss += share.detach()
-        peers.add_up(loss, *(weight.grad for weight in self.optimizer.weights.values()))
+        peers.add_up(loss)
+        peers.add_gradients(self.optimizer.weights.values())
 
         # A new budget on resuming can set progress back.
         state.warm_at = done if state.step <= recipe.schedule.warmup else min(state.warm_at, done)
@@ -101,15 +107,15 @@ class Trainer:
             log.warning("Step %s was skipped: its loss or gradient is not finite.", f"{state.step:,}")
         if self.bad_steps >= MOST_BAD_STEPS:
             raise self.divergence()
-        state.tokens += sum(batch.tokens for batch in batches)
+        state.tokens += tokens
         state.step_seconds += time.monotonic() - started
         return float(loss), rate
 
     def next_task(self) -> str:
-        """Of the tasks yet to finish this epoch, one drawn in proportion to its examples left."""
+        """Of the tasks yet to finish this epoch, one drawn in proportion to its batches left."""
         cursors = self.state.cursors
         epoch = min(cursor.epoch for cursor in cursors.values())
-        left = {name: self.tasks[name].batcher.count - at.place for name, at in cursors.items() if at.epoch == epoch}
+        left = {name: self.tasks[name].batcher.left(at) for name, at in cursors.items() if at.epoch == epoch}
         draw = np.random.default_rng([self.state.step, self.recipe.seed]).integers(sum(left.values()))
         return list(left)[np.cumsum(list(left.values())).searchsorted(draw, "right")]
 
@@ -126,9 +132,9 @@ class Trainer:
         if not state.tokens:
             return 0.0
         # Keep time for the ending. A beam search costs several times as much a token as training does,
-        # and there may be two; those can be cut short, but three passes for the loss cannot.
+        # and there may be two; those can be cut short, but three to six plain passes cannot.
         scoring = 8 * sum(task.validation_tokens for task in self.tasks.values()) / state.tokens_per_second
-        ending = min(scoring, 0.035 * 60 * (budget.minutes or 0)) + scoring / 8
+        ending = max(min(scoring, 0.035 * 60 * (budget.minutes or 0)), scoring / 8) + scoring / 8
         left = self.deadline - time.monotonic() - ending - state.step_seconds / state.step
         spent = state.loop_seconds / (state.loop_seconds + max(left, 0.0))
         return peers.agree(min(1.0, max(spent, self.epochs / (self.recipe.schedule.most_epochs or math.inf))))
@@ -145,7 +151,7 @@ class Trainer:
         """The averaged weights' loss. They are kept if it is the best so far."""
         state = self.state
         with self.optimizer.using(self.optimizer.average):
-            loss = float(np.mean([task.validation_loss() for task in self.tasks.values()]))
+            loss = peers.gathered(float(np.mean([task.validation_loss() for task in self.tasks.values()])))[0]
         if not math.isfinite(loss):
             raise self.divergence()
         state.validated_tokens, state.validated_progress = state.tokens, done
@@ -167,11 +173,11 @@ class Trainer:
         """
         state, last_loss = self.state, self.validate(1.0)
         record({"valid_loss": last_loss})
-        if state.best_step == state.step:
+        mains = {name: key for name, task in self.tasks.items() if (key := task.main_score)}
+        if state.best_step == state.step or not mains:
             return self.scores(self.best, self.deadline)
         last = self.scores(self.optimizer.average, (time.monotonic() + self.deadline) / 2)
         best = self.scores(self.best, self.deadline, like=last)
-        mains = {name: task.main_score for name, task in self.tasks.items()}
         if sum((last[name][key] or 0) - (best[name][key] or 0) for name, key in mains.items()) <= 0:
             return best
         state.best_loss, state.best_step = last_loss, state.step

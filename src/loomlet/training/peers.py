@@ -1,7 +1,28 @@
-"""The processes that train one model together: this one alone, unless `torch.distributed` is set up."""
+"""The processes that train one model together: this one alone, unless `torchrun` started it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, distributed
+
+from loomlet.errors import LoomletError
+
+
+@contextmanager
+def joined() -> Iterator[None]:
+    """Meet the other processes, unless the program already has."""
+    if _together():
+        yield
+        return
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()
 
 
 def _together() -> bool:
@@ -16,17 +37,43 @@ def count() -> int:
     return distributed.get_world_size() if _together() else 1
 
 
-def add_up(*tensors: Tensor | None) -> None:
+def add_up(*tensors: Tensor) -> None:
     """Replace each tensor by its sum over the processes."""
-    for tensor in tensors if _together() else ():
-        if tensor is not None:
-            distributed.all_reduce(tensor)
+    if not _together():
+        return
+    try:
+        for sending in [distributed.all_reduce(tensor, async_op=True) for tensor in tensors]:
+            sending.wait()
+    except RuntimeError as error:
+        raise LoomletError("Another process has stopped. Go on from the last checkpoint with `resume`.") from error
+
+
+def add_gradients(weights: Iterable[Tensor]) -> None:
+    """A weight that no process has a gradient for is left with none."""
+    if not _together():
+        return
+    weights = list(weights)
+    add_up(holders := torch.tensor([int(weight.grad is not None) for weight in weights]))
+    for weight, held in zip(weights, holders.tolist(), strict=True):
+        if held and weight.grad is None:
+            weight.grad = torch.zeros_like(weight)
+    add_up(*(weight.grad for weight in weights if weight.grad is not None))
+
+
+def gathered(value: float) -> list[float]:
+    """Each process's value."""
+    values = torch.zeros(count(), dtype=torch.float64)
+    values[rank()] = value
+    add_up(values)
+    return values.tolist()
 
 
 def agree(value: float) -> float:
     """The largest of the processes' values, for decisions that they must all take alike."""
-    if not _together():
-        return value
-    shared = torch.tensor(value, dtype=torch.float64)
-    distributed.all_reduce(shared, distributed.ReduceOp.MAX)
-    return float(shared)
+    return max(gathered(value)) if _together() else value
+
+
+def follow(tensors: Iterable[Tensor]) -> None:
+    """Give every process the first one's values."""
+    for tensor in tensors if _together() else ():
+        distributed.broadcast(tensor, 0)

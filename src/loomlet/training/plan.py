@@ -7,8 +7,11 @@ from typing import Protocol
 
 from torch import Tensor, nn
 
+from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.config.recipe import Recipe
 from loomlet.config.tuning import TuningRecipe
+from loomlet.errors import LoomletError
+from loomlet.machine import memory
 from loomlet.tasks import Scores, Task
 
 from .state import State
@@ -20,7 +23,7 @@ class Plan(Protocol):
     """Making one reads the data, settles the recipe, builds the model and tells the user of them."""
 
     @property
-    def recipe(self) -> Recipe | TuningRecipe: ...
+    def recipe(self) -> Recipe | TuningRecipe | PretrainingRecipe: ...
     @property
     def network(self) -> nn.Module: ...
     @property
@@ -33,3 +36,12 @@ class Plan(Protocol):
 
     def conclude(self, folder: Path, state: State, scores: dict[str, Scores]) -> Scores:
         """Write the card and any report, and give the scores as the user is to see them."""
+
+
+def check_memory(weights: int) -> None:
+    needed = 20 * weights  # with their gradients, moments and the best so far
+    if needed > (present := memory()):
+        raise LoomletError(
+            f"This model needs over {needed / 1e9:,.0f} GB to train, and there are {present / 1e9:,.0f}. "
+            "Lower model.width, model.ffn_width or the number of layers."
+        )

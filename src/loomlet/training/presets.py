@@ -1,5 +1,6 @@
 """Presets: the settings that a recipe starts from."""
 
+from loomlet.config.pretraining import PRESET_NAMES, PretrainingRecipe
 from loomlet.config.recipe import Recipe
 from loomlet.config.schema import Settings, merge, suggest
 from loomlet.config.tuning import TuningRecipe
@@ -7,6 +8,7 @@ from loomlet.data.corpus import Corpus
 from loomlet.errors import LoomletError
 
 from .auto import auto_recipe
+from .pretraining.presets import Amount, resolve_pretraining
 from .settings import TASKS, apply_preset
 from .tuning.auto import checked_tuning
 
@@ -45,10 +47,12 @@ def resolve(settings: Settings, corpus: Corpus, speed: float, origin: str = "") 
     return apply_preset(preset, settings, origin) if preset else auto_recipe(settings, corpus, speed, origin)
 
 
-def check_settings(settings: Settings, origin: str = "") -> Recipe | TuningRecipe:
+def check_settings(settings: Settings, origin: str = "") -> Recipe | TuningRecipe | PretrainingRecipe:
     """Find mistakes before any slow work, by resolving the settings for an imagined corpus."""
     if (task := settings.get("task")) is not None and task not in TASKS:
         raise LoomletError(f"{origin or 'The recipe'}: there is no task {task!r}. {suggest(str(task), list(TASKS))}")
+    if task in PRESET_NAMES:
+        return resolve_pretraining(settings, Amount(1e6, 1), 1e11, origin=origin)
     if task != "translate" and (task or settings.keys() & {"tasks", "from"}):
         return checked_tuning(settings, origin)
     return resolve(settings, Corpus(list, 10_000, 0, 10**6, 10**6), 1e11, origin)

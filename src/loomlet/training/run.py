@@ -5,56 +5,51 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
-from loomlet.config.recipe import Budget
+from loomlet.config.pretraining import PretrainingRecipe
+from loomlet.config.recipe import Budget, Recipe
 from loomlet.config.tuning import TuningRecipe
 from loomlet.files import write_text
 from loomlet.messages import log
 from loomlet.ops.cpu import arena
 from loomlet.runtime.choice import choose
 
-from . import report
+from . import peers, report
 from .interrupts import deferred_interrupts
 from .loop import Trainer
 from .plan import Plan
 from .presets import check_settings
+from .pretraining.plan import PretrainingPlan
 from .run_folder import Request, RunFolder
 from .settings import to_yaml
 from .state import State, load_state, load_tensors, save_checkpoint
-from .translation_plan import TranslationPlan, local_files
-from .tuning.material import data_files
+from .translation_plan import TranslationPlan
 from .tuning.plan import TuningPlan
+
+PLANS: dict[type, Any] = {Recipe: TranslationPlan, TuningRecipe: TuningPlan, PretrainingRecipe: PretrainingPlan}
 
 
 class Run:
     def __init__(self, folder: RunFolder, request: Request, started: float, state: State | None = None) -> None:
         """`started` is when the command began, on `time.monotonic()`. With a `state`, its checkpoint is loaded."""
         self.folder, self.started, choice = folder, started, choose(request.hardware, training=True)
+        choice = replace(choice, speed=min(peers.gathered(choice.speed)) * peers.count())
         asked = state.recipe if state else check_settings(request.settings)
+        planner = PLANS[type(asked)]
         with self._off_the_clock():
-            tuning = isinstance(asked, TuningRecipe)
-            files = (
-                data_files(asked, folder.path)
-                if isinstance(asked, TuningRecipe)
-                else local_files(asked.data + asked.valid, folder.path)
-            )
-            self.engine = choice.ready()
+            files, self.engine = planner.files(asked, folder.path), choice.ready()
         request.check_data(files)
         if not state:
             folder.record(request)
-        settings = None if state else request.settings
-        self.plan: Plan = (
-            TuningPlan(asked, settings, folder.path, choice, self._off_the_clock)
-            if isinstance(asked, TuningRecipe)
-            else TranslationPlan(asked, settings, folder.path, choice)
-        )
+        self.plan: Plan = planner(asked, None if state else request.settings, folder.path, choice, self._off_the_clock)
         self.state = state or State(recipe=self.plan.recipe)
         self.started -= self.state.budget_seconds
         self.parameters = sum(weight.numel() for weight in self.plan.network.parameters())
 
         saving = 1.2 + self.parameters * 1e-7  # seconds for the files, the picture and the interpreter's exit
-        saving += 3 * tuning  # and for the report and the libraries that score it
+        saving += 3 * (planner is TuningPlan)  # and for the report and the libraries that score it
         deadline = self.started + 60 * (self.state.recipe.budget.minutes or math.inf) - saving
         self.trainer = Trainer(self.plan.network, self.plan.tasks, self.state, deadline)
         if state:
@@ -93,6 +88,8 @@ class Run:
         return state.summary
 
     def _save(self) -> None:
+        if peers.rank():
+            return
         self.state.budget_seconds = time.monotonic() - self.started
         self.plan.save(self.folder.path, self.trainer.model_weights())
         save_checkpoint(self.folder.checkpoint, self.state, self.trainer.tensors())

@@ -6,13 +6,14 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
+from loomlet.config.pretraining import PRESET_NAMES
 from loomlet.config.recipe import Recipe, Training
 from loomlet.config.schema import Settings, merge, suggest
 from loomlet.config.tuning import TUNING_TASKS
 from loomlet.data.text import read_text
 from loomlet.errors import LoomletError
 
-TASKS = "translate", *TUNING_TASKS
+TASKS = "translate", *TUNING_TASKS, *PRESET_NAMES
 BUNDLED = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
 
 
@@ -78,10 +79,11 @@ def anchored(settings: Settings, folder: Path) -> Settings:
     for key in settings.keys() & {"data", "valid"}:
         entries = settings[key] if isinstance(settings[key], list | tuple) else [settings[key]]
         settings[key] = list(map(absolute, entries))
-    if isinstance(model := settings.get("from"), str | Path) and (
-        isinstance(model, Path) or Path(absolute(model)).is_dir()
-    ):
-        settings["from"] = absolute(model)
+    for key in settings.keys() & {"from", "tokenizer.from"}:
+        if isinstance(model := settings[key], Path) or (isinstance(model, str) and Path(absolute(model)).is_dir()):
+            settings[key] = absolute(model)
+    if isinstance(settings.get("tokenizer"), dict):
+        settings["tokenizer"] = anchored(settings["tokenizer"], folder)
     if isinstance(tasks := settings.get("tasks"), dict):
         settings["tasks"] = {name: anchored(x, folder) if isinstance(x, dict) else x for name, x in tasks.items()}
     return settings

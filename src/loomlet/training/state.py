@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.config.recipe import Budget, Recipe
 from loomlet.config.tuning import TuningRecipe
 from loomlet.data.batching import Cursor
@@ -25,7 +26,7 @@ from loomlet.store.tensors import write_tensors
 
 class State(BaseModel):
     format_version: int = FORMAT_VERSION
-    recipe: Recipe | TuningRecipe
+    recipe: Recipe | TuningRecipe | PretrainingRecipe
     step: int = 0
     cursors: dict[str, Cursor] = {}  # by task
     updates: dict[str, int] = {}  # by parameter

@@ -13,15 +13,15 @@ from loomlet.data.parallel import Columns, choose_columns, read_pairs
 from loomlet.data.vocabulary import learn_subwords, learn_words
 from loomlet.errors import LoomletError
 from loomlet.files import write_text
-from loomlet.machine import memory
 from loomlet.messages import duration, log
-from loomlet.models.translator import initialise
+from loomlet.models.first_weights import initialise
 from loomlet.runtime.choice import Choice
 from loomlet.store.folder import Bundle, FolderConfig
 from loomlet.tasks import Scores, Task
 from loomlet.tasks.translate import TranslationTask
 
 from .auto import block_weights, workload
+from .plan import OffTheClock, check_memory
 from .presets import resolve
 from .state import State
 
@@ -29,7 +29,13 @@ VOCABULARY_SAMPLE = 12_000_000  # bytes of text to learn subwords from
 
 
 class TranslationPlan:
-    def __init__(self, asked: Recipe, settings: Settings | None, folder: Path, choice: Choice) -> None:
+    @staticmethod
+    def files(recipe: Recipe, folder: Path) -> list[Path]:
+        return local_files(recipe.data + recipe.valid, folder)
+
+    def __init__(
+        self, asked: Recipe, settings: Settings | None, folder: Path, choice: Choice, _clock: OffTheClock
+    ) -> None:
         """With no `settings`, the recipe is already settled and the folder holds the model."""
         train, valid, columns = open_corpora(asked, local_files(asked.data, folder), local_files(asked.valid, folder))
         self.recipe = recipe = asked if settings is None else resolve(settings, train, choice.speed)
@@ -75,12 +81,7 @@ def open_corpora(recipe: Recipe, data: list[Path], valid: list[Path]) -> tuple[C
 
 
 def new_bundle(recipe: Recipe, corpus: Corpus, columns: Columns) -> Bundle:
-    needed = 20 * block_weights(recipe.model)  # weights, gradients, moments and the best so far
-    if needed > (present := memory()):
-        raise LoomletError(
-            f"This model needs over {needed / 1e9:,.0f} GB to train, and there are {present / 1e9:,.0f}. "
-            "Lower model.width, model.ffn_width or the number of layers."
-        )
+    check_memory(block_weights(recipe.model))
     size, joint = recipe.tokenizer.vocab_size, recipe.tokenizer.kind == "subwords"
     if not joint:
         source, target = (learn_words((pair[side] for pair in corpus), size) for side in (0, 1))

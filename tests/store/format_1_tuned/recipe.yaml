@@ -6,7 +6,6 @@ sheet:
 task:
 data: []
 valid: []
-documents:
 head_dropout: 0.1
 seed: 0
 budget:
@@ -35,7 +34,7 @@ schedule:
   decay: 0.7
   most_epochs: 103
 batch:
-  tokens: 512
+  tokens: 2048
   examples: 16
   accumulate: 1
   max_length: 512
@@ -43,6 +42,7 @@ batch:
 validation:
   every_steps:
   at_start: false
+  most_tokens:
   patience:
 checkpoint:
   every_steps:
@@ -59,7 +59,6 @@ tasks:
     data:
     - checkpoint/classify.jsonl
     valid: []
-    documents:
     head_dropout: 0.1
   pair:
     text: []
@@ -71,7 +70,6 @@ tasks:
     data:
     - checkpoint/pair.jsonl
     valid: []
-    documents:
     head_dropout: 0.1
   similarity:
     text: []
@@ -83,7 +81,6 @@ tasks:
     data:
     - checkpoint/similarity.jsonl
     valid: []
-    documents:
     head_dropout: 0.1
   rank:
     text: []
@@ -95,7 +92,6 @@ tasks:
     data:
     - checkpoint/rank.jsonl
     valid: []
-    documents:
     head_dropout: 0.1
   choose:
     text: []
@@ -107,7 +103,6 @@ tasks:
     data:
     - checkpoint/choose.jsonl
     valid: []
-    documents:
     head_dropout: 0.1
   answer:
     text: []
@@ -119,7 +114,6 @@ tasks:
     data:
     - checkpoint/answer.jsonl
     valid: []
-    documents:
     head_dropout: 0.1
   tag:
     text: []
@@ -131,7 +125,6 @@ tasks:
     data:
     - checkpoint/tag.conll
     valid: []
-    documents:
     head_dropout: 0.1
 name:
 preset: auto

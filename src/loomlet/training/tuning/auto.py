@@ -9,9 +9,8 @@ from loomlet.config.recipe import Budget
 from loomlet.config.schema import Settings, merge
 from loomlet.config.tuning import TuningRecipe
 from loomlet.data.language import foreign_language
-from loomlet.errors import LoomletError
 
-from ..auto import along
+from ..auto import adapting_steps, along
 from ..settings import overlay
 
 if TYPE_CHECKING:
@@ -51,13 +50,13 @@ def checked_tuning(settings: Settings, origin: str = "", choices: Settings | Non
 
 def choose_backbone(materials: Sequence["Material"], budget: Budget, speed: float) -> tuple[str, str]:
     """Its name, and why."""
-    if any(material.kind == "lm" for material in materials):
-        raise LoomletError("`train lm` adapts a published model. Name one, such as --from openai-community/gpt2.")
     foreign = next(filter(None, (foreign_language(list(each.texts(each.train))) for each in materials)), None)
     large, *small = MULTILINGUAL if foreign else CASED if any(x.kind == "tag" for x in materials) else ENGLISH
     language = f"the text is not all English ({foreign})" if foreign else "the text is English"
     affordable = 60 * (budget.minutes or USUAL_MINUTES) * speed * EFFICIENCY / 6  # tokens times weights
-    needed = min(3 * sum(each.tokens(each.train) for each in materials), 1e6)
+    tokens, examples = sum(each.tokens(each.train) for each in materials), sum(len(each.train) for each in materials)
+    epochs = budget.epochs or (32 * budget.steps / examples if budget.steps else _usual_epochs(examples))
+    needed = min(3 * tokens, 1e6) if budget.minutes else epochs * tokens
 
     def suits_sentence_model(each: "Material") -> bool:
         few = len(each.train) < (2000 if foreign else 400)
@@ -97,26 +96,29 @@ def epochs_of(recipe: TuningRecipe, amount: Amount, rate: float, spent: float = 
 
 
 def steps_an_epoch(recipe: TuningRecipe, amount: Amount) -> float:
-    batch, by_tokens = recipe.batch, all(task.task == "lm" for task in recipe.named_tasks.values())
-    return math.ceil(
-        amount.examples / batch.examples if batch.examples and not by_tokens else amount.tokens / batch.tokens
-    )
+    batch = recipe.batch
+    return math.ceil(amount.examples / batch.examples if batch.examples else amount.tokens / batch.tokens)
 
 
-def auto_tuning(settings: Settings, config: StackConfig, amount: Amount, speed: float, probed: int) -> TuningRecipe:
-    """Small data gets small batches and more epochs; long runs and wide models get lower rates.
+def _usual_epochs(examples: int) -> float:
+    return along(examples, {100: 12, 500: 6, 2500: 3.4, 10_000: 2.8, 50_000: 2, 300_000: 1})
+
+
+def auto_tuning(
+    settings: Settings, config: StackConfig, amount: Amount, speed: float, probed: int, validation_tokens: int | None
+) -> TuningRecipe:
+    """Small data gets small batches and more epochs.
 
     `probed` tokens have been read to fit a head. A few large steps would only spoil it.
     """
-    model, writes = config.model, all(head.kind == "lm" for head in config.heads.values())
-    epochs = along(amount.examples, {100: 12, 500: 6, 2500: 3.4, 10_000: 2.8, 50_000: 2, 300_000: 1})
-    epochs = max(epochs, along(max(amount.classes, 1), {10: 1, 80: 6})) * (768 / min(model.width, 768)) ** 0.5
-    epochs = along(amount.tokens, {1e4: 6, 2e5: 3, 2e6: 1}) if writes else epochs
+    model, epochs = config.model, max(_usual_epochs(amount.examples), along(max(amount.classes, 1), {10: 1, 80: 6}))
+    epochs *= (768 / min(model.width, 768)) ** 0.5
     choices = merge({
         "budget.epochs": round(epochs),
         "validation.at_start": bool(probed),
         "schedule.most_epochs": round(2 * epochs),
-        "batch": {"examples": 16 if amount.examples < 5000 else 32, "tokens": 512 if amount.tokens < 1e5 else 2048},
+        "batch": {"examples": 16 if amount.examples < 5000 else 32},
+        "validation.most_tokens": validation_tokens,
         "optimizer": {"layer_decay": 1.0 if config.causal else round(0.9 ** (12 / model.layers), 3), "head_boost": 10},
         # Most rows of a multilingual table are never read, and updating it would take most of the time.
         "optimizer.freeze": ["embeddings"] if config.vocab_size > 100_000 and not config.causal else [],
@@ -124,7 +126,5 @@ def auto_tuning(settings: Settings, config: StackConfig, amount: Amount, speed: 
     recipe = checked_tuning(settings, choices=choices)
     epochs = epochs_of(recipe, amount, tokens_a_second(config, speed), probed / 3)
     steps = max(1.0, epochs * steps_an_epoch(recipe, amount) / recipe.batch.accumulate)
-    rate = 1e-5 * along(steps, {100: 8, 600: 6.25, 3000: 4.5, 30_000: 2.5}) * (768 / model.width) ** 1.5
-    rate *= along(steps, {20: 0.2, 400: 1}) if probed else 1
-    choices = merge(choices, {"optimizer.rate": float(f"{rate:.3g}"), "schedule.warmup": int(min(steps / 10, 1000))})
-    return checked_tuning(settings, choices=choices)
+    caution = along(steps, {20: 0.2, 400: 1}) if probed else 1
+    return checked_tuning(settings, choices=merge(choices, adapting_steps(steps, model.width, caution)))

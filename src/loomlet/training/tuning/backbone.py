@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from tokenizers import Tokenizer, processors
-from torch import Tensor
 
 from loomlet.config.heads import HeadConfig, StackConfig
 from loomlet.config.tuning import TuningRecipe
@@ -17,36 +15,30 @@ from loomlet.errors import LoomletError
 from loomlet.messages import log
 from loomlet.models.single import SingleStack
 from loomlet.store.bundles import StackBundle, Stored
-from loomlet.tasks import similarity
+from loomlet.tasks import choose, similarity
 from loomlet.tasks.labels import Labels
 
+from ..inheriting import inherit
 from .material import Material
-
-NO_HEAD_TO_LOSE = "lm", "masked_lm", "next_sentence"
 
 
 def with_heads(stored: Stored, materials: Sequence[Material], recipe: TuningRecipe) -> tuple[StackBundle, set[str]]:
     """The bundle, and the names of the heads that start from nothing."""
     if not isinstance(old := stored.bundle, StackBundle):
         raise LoomletError(f"{recipe.backbone} is a translator. Give --from a model such as BERT or GPT-2.")
-    if any(each.kind == "lm" for each in materials) and not old.config.causal:
-        raise LoomletError(f"{recipe.backbone} cannot write text. For `lm`, give --from a model such as GPT-2.")
     continued = {each.name: name for each in materials if (name := _continued(each, old.config, len(materials) == 1))}
     heads = {each.name: _head(each, old.config, continued.get(each.name), recipe) for each in materials}
-    vocabulary, vocab_size = _with_markers(old, {head.kind for head in heads.values()})
+    vocabulary, vocab_size = _with_markers(old)
     changes: dict[str, Any] = recipe.model.model_dump(exclude_none=True)
     if not old.config.causal:  # nothing will read its output layer
         changes |= {"tie_embeddings": True, "output_bias": False}
     parts = {"model": old.config.model.model_copy(update=changes), "heads": heads, "vocab_size": vocab_size}
     config = old.config.model_copy(update=parts)
     bundle = StackBundle(config, SingleStack(config), vocabulary)
-    _fill(bundle, old.config, stored.weights(), continued, recipe.seed)
+    inherit(bundle, stored, continued, recipe.seed)
 
     for name, old_name in continued.items():
         log.info("The task %s goes on from the model's head %s.", name, old_name)
-    left = (name for name, head in old.config.heads.items() if head.kind not in NO_HEAD_TO_LOSE)
-    if dropped := [name for name in left if name not in continued.values()]:
-        log.info("These heads would not fit the changed encoder, and are left out: %s.", ", ".join(dropped))
     return bundle, heads.keys() - continued.keys()
 
 
@@ -55,7 +47,7 @@ def _continued(material: Material, old: StackConfig, alone: bool) -> str | None:
 
     def fits(head: HeadConfig) -> bool:
         texts = len(head.columns.text) == len(material.columns.text) if head.columns and material.columns else True
-        return head.kind == material.kind != "lm" and not head.multi_label and (texts or head.kind == "choose")
+        return head.kind == material.kind and not head.multi_label and (texts or head.kind == "choose")
 
     def knows_the_labels(head: HeadConfig) -> bool:
         known = [label for label in material.labels if Labels(head.labels, by_place=False).find(label)]
@@ -87,22 +79,27 @@ def _head(material: Material, old: StackConfig, continued: str | None, recipe: T
         elif not old.causal:
             settings["hidden"] = "tanh"
         settings["symmetric"] = old.causal and kind == "similarity"
-    if kind == "similarity" and not settings.get("columns"):  # a head of ours keeps the scale that it learnt
+    if kind == "choose":
+        settings["first_choice"] = choose.first_number(material.train + material.valid, 1)
+    if kind == "similarity":
         values = np.array(similarity.references(None, material.train))
         if not values.std():
             raise LoomletError(
                 f"Every score in {material.train[0].path} is the same. Pick another column with --label."
             )
-        settings |= {"scale": float(values.std()), "shift": float(values.mean())}
-    settings["window"] = window if window < old.model.max_positions and kind != "lm" else None
+        scale, shift = settings.get("scale", 1), settings.get("shift", 0)
+        alike = abs(values.mean() - shift) < scale and 0.5 < values.std() / scale < 2
+        if not (settings.get("columns") and alike):  # or else a head of ours keeps the scale that it learnt
+            settings |= {"scale": float(values.std()), "shift": float(values.mean())}
+    settings["window"] = window if window < old.model.max_positions else None
     return HeadConfig.checked(settings | {"dropout": material.config.head_dropout, "columns": material.columns})
 
 
-def _with_markers(old: StackBundle, kinds: set[str]) -> tuple[Vocabulary, int]:
-    """GPT's start, delimiter and extract tokens, and an end token if it has none. No text can spell them."""
+def _with_markers(old: StackBundle) -> tuple[Vocabulary, int]:
+    """GPT's start, delimiter and extract tokens. No text can spell them."""
     vocabulary, size = old.vocabulary, old.config.vocab_size
     tokenizer, start, end = Tokenizer.from_str(vocabulary.definition), vocabulary.start, vocabulary.end
-    if old.config.causal and kinds != {"lm"} and not tokenizer.num_special_tokens_to_add(False):
+    if old.config.causal and not tokenizer.num_special_tokens_to_add(False):
         names = "<start>", "<delimiter>", "<extract>"
         framing = processors.TemplateProcessing(
             single="<start> $A <extract>",
@@ -111,29 +108,4 @@ def _with_markers(old: StackBundle, kinds: set[str]) -> tuple[Vocabulary, int]:
         )
         before = [tokenizer.post_processor] if json.loads(vocabulary.definition)["post_processor"] else []
         tokenizer.post_processor, size = processors.Sequence([*before, framing]), size + len(names)
-    if "lm" in kinds and end is None:
-        end, size = size, size + 1
     return Pretrained(tokenizer, end if start is None else start, end, vocabulary.mask), size
-
-
-@torch.no_grad()
-def _fill(
-    bundle: StackBundle, old: StackConfig, weights: dict[str, Tensor], continued: dict[str, str], seed: int
-) -> None:
-    """Old weights where there are any. New rows and layers are drawn as BERT's and GPT's were."""
-    generator = torch.Generator().manual_seed(seed)
-    pooler = next((name for name, head in old.heads.items() if head.kind == "next_sentence"), "")
-    weights.setdefault("embeddings.shared", weights.get("embeddings.input"))  # type: ignore[arg-type]
-    for name, parameter in bundle.network.named_parameters():
-        source = name
-        if name.startswith("heads."):
-            _, head, rest = name.split(".", 2)
-            source = f"heads.{continued.get(head, pooler if rest.startswith('dense.') else '')}.{rest}"
-        known = weights.pop(source, None) if source == name else weights.get(source)
-        rows = 0 if known is None else len(known)
-        if parameter.dim() == 2 and rows < len(parameter):
-            parameter[rows:].normal_(std=0.02, generator=generator)
-            if known is not None and name.startswith("embeddings."):  # or their logits would dwarf all others
-                parameter[rows:] += known.mean(0)
-        if known is not None:
-            parameter[:rows] = known

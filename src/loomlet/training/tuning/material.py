@@ -2,18 +2,19 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from loomlet.config.heads import Columns
 from loomlet.config.tuning import ColumnOptions, DataFile, TaskConfig, TuningRecipe
 from loomlet.data.columns import Layout
-from loomlet.data.documents import files_in, read_documents
+from loomlet.data.documents import files_in
 from loomlet.data.holding_out import hold_out
 from loomlet.errors import LoomletError
 from loomlet.messages import log
-from loomlet.tasks import rank, tag
+from loomlet.tasks import answer, rank, tag
 from loomlet.tasks.exam import read_labelled
 from loomlet.tasks.kinds import needs_for
 from loomlet.tasks.labels import merged_spellings
@@ -26,15 +27,16 @@ class Material:
     name: str
     kind: str
     config: TaskConfig
-    train: list[Any]  # examples; sentences for `tag`; documents for `lm`
+    train: list[Any]  # examples; sentences for `tag`
     valid: list[Any]
 
     def texts(self, examples: Iterable[Any]) -> Iterator[str]:
-        return (example if self.kind == "lm" else " ".join(example.texts) for example in examples)
+        return (" ".join(example.texts) for example in examples)
 
     def tokens(self, examples: list[Any]) -> float:
-        """A guess."""
-        return sum(len(text.encode()) / BYTES_A_TOKEN + 3 for text in self.texts(examples))
+        """A guess. A context is read with each of its choices."""
+        again = (each.texts[0] * (len(each.texts) - 2) for each in examples if self.kind == "choose")
+        return sum(len(text.encode()) / BYTES_A_TOKEN + 3 for text in chain(self.texts(examples), again))
 
     @cached_property
     def labels(self) -> list[str]:
@@ -61,8 +63,14 @@ def read_material(name: str, config: TaskConfig, seed: int, folder: Path) -> Mat
     if kind == "classify":
         names = merged_spellings([example.label for example in train + valid])
         train, valid = ([each._replace(label=names[each.label]) for each in side] for side in (train, valid))
+    elif kind == "tag":
+        train, valid = tag.with_merged_types(train, valid)
+    elif kind == "rank":
+        train, valid = _answered(train), valid and _answered(valid)
+    elif kind == "answer" and (blank := answer.references(None, train).count([""])):
+        log.info("Questions with no answer: %s. The model will learn to give none to their like.", f"{blank:,}")
     if not valid:
-        train, valid = _split_text(train, seed) if kind == "lm" else _split(kind, train, seed)
+        train, valid = _split(kind, train, seed)
     material = Material(name, kind, config, train, valid)
     if kind in ("classify", "tag") and len(material.labels) < 2:
         raise LoomletError(
@@ -86,8 +94,6 @@ def _read(config: TaskConfig, entry: str | DataFile, folder: Path, earlier: list
     if isinstance(entry, DataFile):
         options |= entry.model_dump(exclude={"path"}, exclude_defaults=True)
     paths, layout = [_path(entry, folder)], Layout(**options)
-    if config.task == "lm":
-        return list(read_documents(paths, config.documents, layout=layout))
     assert config.task
     needs = needs_for(config.task)
     if earlier and (columns := getattr(earlier[0], "columns", None)):
@@ -95,29 +101,23 @@ def _read(config: TaskConfig, entry: str | DataFile, folder: Path, earlier: list
     return read_labelled(config.task, paths, layout, needs)
 
 
-def _split(kind: str, examples: list[Any], seed: int) -> tuple[list[Any], list[Any]]:
-    def group(example: Any) -> str:
-        return " ".join(example.words) if kind == "tag" else example.texts[kind == "answer"]
+def group_of(kind: str, example: Any) -> str:
+    """What must not be on both sides of a split."""
+    return " ".join(example.words) if kind == "tag" else example.texts[kind == "answer"]
 
+
+def _split(kind: str, examples: list[Any], seed: int) -> tuple[list[Any], list[Any]]:
     def classes(example: Any) -> Iterable[Hashable]:
         return [example.label] if kind == "classify" else set(example.tags) if kind == "tag" else ()
 
-    if kind == "rank":  # a query with no answer can be neither learnt from nor scored
-        answered = {
-            each.texts[0] for each, right in zip(examples, rank.references(None, examples), strict=True) if right
-        }
-        examples, count = [example for example in examples if example.texts[0] in answered], len(examples)
-        if len(examples) < count:
-            log.info("Skipped rows: %s of queries with no right candidate.", f"{count - len(examples):,}")
-    return hold_out(examples, group, classes, seed)
+    if kind == "tag" and len({(each.path, each.document) for each in examples if each.document}) >= 20:
+        return hold_out(examples, lambda each: f"{each.path.name} {each.document}", classes, seed)
+    return hold_out(examples, partial(group_of, kind), classes, seed)
 
 
-def _split_text(documents: list[str], seed: int) -> tuple[list[str], list[str]]:
-    """With too few documents to spare one, the last twentieth of the longest is held out."""
-    if len(set(documents)) >= 10:
-        return hold_out(documents, str, lambda _: (), seed)
-    longest = max(documents, key=len)
-    cut = longest.rfind(" ", 0, max(len(longest) * 19 // 20, len(longest) - 100_000))
-    if cut < 200:
-        raise LoomletError("There is too little text to hold some out. Add more, or give --valid.")
-    return [longest[:cut] if document == longest else document for document in documents], [longest[cut:]]
+def _answered(examples: list[Any]) -> list[Any]:
+    """A query with no right candidate can be neither learnt from nor scored."""
+    queries = {each.texts[0] for each, right in zip(examples, rank.references(None, examples), strict=True) if right}
+    if len(kept := [example for example in examples if example.texts[0] in queries]) < len(examples):
+        log.info("Skipped rows: %s of queries with no right candidate.", f"{len(examples) - len(kept):,}")
+    return kept

@@ -8,13 +8,13 @@ from torch import Tensor
 
 from loomlet.config.schema import Settings
 from loomlet.config.tuning import TuningRecipe
-from loomlet.data.holding_out import seeded_rank
+from loomlet.data.holding_out import LEAST_GROUPS, seeded_rank
 from loomlet.errors import LoomletError
 from loomlet.messages import log
 from loomlet.runtime.choice import Choice
 from loomlet.store.opening import open_model
 from loomlet.store.stack_folder import open_stack, save_stack
-from loomlet.tasks import Scores, Task, lm_scores
+from loomlet.tasks import Scores, Task
 from loomlet.tasks.exam import TASKS, Exam
 from loomlet.tasks.head import Head
 from loomlet.tasks.lessons import Lesson
@@ -24,7 +24,7 @@ from ..plan import OffTheClock
 from ..state import State
 from . import auto, report
 from .backbone import with_heads
-from .material import Material, read_material
+from .material import Material, data_files, group_of, read_material
 from .probe import fit_head
 
 # Of the tokens that a budget in minutes could train on, at most. Only reading one costs a third as much.
@@ -32,6 +32,8 @@ VALIDATION_SHARE, PROBE_SHARE = 0.04, 1.0
 
 
 class TuningPlan:
+    files = staticmethod(data_files)
+
     def __init__(self, asked: TuningRecipe, settings: Settings | None, folder: Path, choice: Choice,
                  off_the_clock: OffTheClock) -> None:  # fmt: skip
         """With no `settings`, the recipe is already settled and the folder holds the model."""
@@ -52,11 +54,12 @@ class TuningPlan:
 
         heads = {each.name: Head.of(self.bundle, each.name) for each in materials}
         lessons = {each.name: _lessons(heads[each.name], each.train, asked, "training")[0] for each in materials}
+        scored = asked.validation.most_tokens or (
+            1 + int(VALIDATION_SHARE * affordable) if affordable < np.inf else None
+        )
+        share = (scored or np.inf) / len(materials)
         validation = {
-            each.name: _lessons(
-                heads[each.name], _at_most(each, VALIDATION_SHARE * affordable / len(materials)), asked, "validation"
-            )
-            for each in materials
+            each.name: _lessons(heads[each.name], _at_most(each, share), asked, "validation") for each in materials
         }
 
         def tasks(recipe: TuningRecipe) -> dict[str, TuningTask]:
@@ -64,7 +67,7 @@ class TuningPlan:
 
         drafts = tasks(asked).values()
         amount = auto.Amount(
-            examples=sum(task.batcher.count * (4 if task.kind == "rank" else 1) for task in drafts),
+            examples=sum(task.batcher.count * task.counts_as for task in drafts),
             tokens=sum(task.epoch_tokens for task in drafts),
             classes=max(len(each.labels) if each.kind == "classify" else 0 for each in materials),
         )
@@ -74,7 +77,7 @@ class TuningPlan:
             probed = sum(fit_head(heads[name], lessons[name], most) for name in sorted(fresh))
         self.recipe = asked
         if settings is not None:
-            self.recipe = auto.auto_tuning(settings, self.bundle.config, amount, choice.speed, probed)
+            self.recipe = auto.auto_tuning(settings, self.bundle.config, amount, choice.speed, probed, scored)
         self.tasks: dict[str, Task] = dict(tasks(self.recipe))
         self.seconds = auto.epochs_of(self.recipe, amount, rate) * amount.tokens / rate
         self.counts = {each.name: len(each.train) for each in materials}
@@ -98,12 +101,8 @@ class TuningPlan:
 
 
 def _lessons(head: Head, examples: list[Any], recipe: TuningRecipe, use: str) -> tuple[list[Lesson], Exam]:
-    if head.config.kind == "lm":
-        length = min(recipe.batch.max_length, head.bundle.config.model.max_positions)
-        exam, lessons = Exam(examples, []), lm_scores.lessons(head.bundle, examples, length)
-    else:
-        exam = Exam.of(head, examples)
-        lessons = TASKS[head.config.kind].lessons(head, examples, exam.gold)
+    exam = Exam.of(head, examples)
+    lessons = TASKS[head.config.kind].lessons(head, examples, exam.gold)
     if not lessons:
         needs = {"rank": "a query with a right and a wrong candidate", "answer": "an answer that is in its context"}
         raise LoomletError(f"The {use} data of {head.name} lacks {needs.get(head.config.kind, 'a usable example')}.")
@@ -115,11 +114,7 @@ def _at_most(material: Material, tokens: float) -> list[Any]:
     valid, share = material.valid, tokens / material.tokens(material.valid)
     if share >= 1:
         return valid
-    if material.kind == "lm":
-        return [document[: max(200, int(len(document) * share))] for document in valid]
-    ranks = [
-        seeded_rank(example.texts[0] if material.kind == "rank" else text, 0)
-        for example, text in zip(valid, material.texts(valid), strict=True)
-    ]
-    edge = sorted(ranks)[min(len(valid), max(100, int(len(valid) * share))) - 1]
+    ranks = [seeded_rank(group_of(material.kind, example), 0) for example in valid]
+    groups = sorted(set(ranks))
+    edge = groups[: max(LEAST_GROUPS, int(len(groups) * share))][-1]
     return [example for example, rank in zip(valid, ranks, strict=True) if rank <= edge]

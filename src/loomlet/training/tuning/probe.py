@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from loomlet.runtime.reading import read
+from loomlet.tasks.classify import class_weights
 from loomlet.tasks.head import Head
 from loomlet.tasks.lessons import Lesson
 
@@ -34,7 +35,8 @@ def fit_head(head: Head, lessons: list[Lesson], most_tokens: float) -> int:
     mean = vectors.mean(0)
     size = np.linalg.norm(vectors - mean, axis=1).mean() + 1e-6
     with warnings.catch_warnings(action="ignore"):  # it need not converge
-        fit = LogisticRegression(C=10, max_iter=40).fit((vectors - mean) / size, [lesson.gold for lesson in ordered])
+        gold = [lesson.gold for lesson in ordered]
+        fit = LogisticRegression(C=10, max_iter=40, class_weight=class_weights(gold)).fit((vectors - mean) / size, gold)
     weight, bias = fit.coef_ / size, fit.intercept_ - fit.coef_ @ mean / size
     if len(weight) == 1:
         weight, bias = np.concatenate([-weight, weight]) / 2, np.concatenate([-bias, bias]) / 2

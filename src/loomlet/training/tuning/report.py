@@ -15,9 +15,10 @@ from loomlet.files import replacing, write_text
 from loomlet.messages import duration, inert
 from loomlet.tasks import Scores
 
+from ..inheriting import origin_of
 from ..state import State
 
-PRIVATE = "mistakes", "outcomes", "likelihood"  # keys of a task's scores that serve only the run
+PRIVATE = "mistakes", "outcomes"  # keys of a task's scores that serve only the run
 MOST_DRAWN = 100  # classes
 
 
@@ -25,17 +26,15 @@ def write_card(
     path: Path, config: StackConfig, state: State, counts: dict[str, int], scores: dict[str, Scores]
 ) -> None:
     """The card may be shared, so it names no file and quotes no text of the user's."""
-    model, backbone = config.model, str(getattr(state.recipe, "backbone", ""))
-    origin = "a local model" if Path(backbone).exists() else _cell(backbone)
+    model, origin = config.model, origin_of(getattr(state.recipe, "backbone", None))
     rows = (
         (name, config.heads[name].kind, counts[name], each["examples"], _figures(each)) for name, each in scores.items()
     )
-    verb = "generate" if next(iter(config.heads.values())).kind == "lm" else "predict"
     lines = [
         "# A fine-tuned Loomlet model",
         f"A Transformer of {model.layers} blocks, width {model.width}, fine-tuned from {origin} for {state.step:,} "
         f"steps ({duration(state.loop_seconds)}). These are the weights of step {state.best_step:,}.",
-        f"```sh\nloomlet {verb} THIS_FOLDER < text.txt\n```",
+        "```sh\nloomlet predict THIS_FOLDER < text.txt\n```",
         _table(["Task", "Kind", "Trained on", "Validated on", "Scores"], rows),
         "The validation data helped to choose the weights, and text unlike the training data will score lower.",
         "![Loss and learning rate](curves.png)",

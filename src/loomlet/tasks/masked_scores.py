@@ -1,15 +1,12 @@
-"""BERT's two pre-training tasks, made from documents with a fixed seed, and a model's scores on them."""
+"""A model's scores on BERT's two puzzles, which are made with a fixed seed."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 from torch import Tensor
 
+from loomlet.data.raw_text import Piece
 from loomlet.data.token_cache import in_lists
-from loomlet.data.vocabulary import Vocabulary
 from loomlet.errors import LoomletError
 from loomlet.progress import Show
 from loomlet.runtime.reading import read
@@ -18,59 +15,14 @@ from . import Scores
 from .classify import sequence_logits
 from .fill import mask_of, token_text
 from .head import DIGITS, Head, Prediction, softmax
+from .masking import Passage, masked, passages, sentence_pairs
 from .scoring import Case, with_extremes
-from .windows import Tokens, parts
+from .windows import Tokens
 
-LENGTH, MASKED_SHARE, GROUP = 128, 0.15, 512  # GROUP: passages read together, and drawn from for false continuations
-SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s)|(?<=[。！？])|(?<=\S)(?=\s*?\n)")
-
-
-class Passage(NamedTuple):
-    """Consecutive sentences that fit one window."""
-
-    document: int
-    sentences: list[Tokens]
-
-    @property
-    def ids(self) -> Tokens:
-        return list(chain.from_iterable(self.sentences))
+LENGTH, GROUP = 128, 512  # GROUP: passages read together, and drawn from for false continuations
 
 
-def passages(vocabulary: Vocabulary, documents: Iterable[str], room: int) -> Iterator[Passage]:
-    for number, document in enumerate(documents):
-        gathered, length = list[Tokens](), 0
-        encoded = chain.from_iterable(map(vocabulary.encode, in_lists(SENTENCE_END.split(document.strip()), 4096)))
-        for sentence in (part for ids in encoded if ids for part in parts(ids, room)):
-            if length + len(sentence) > room:
-                yield Passage(number, gathered)
-                gathered, length = [], 0
-            gathered.append(sentence)
-            length += len(sentence)
-        if gathered:
-            yield Passage(number, gathered)
-
-
-def masked(ids: Tokens, mask: int, vocab_size: int, rng: np.random.Generator) -> tuple[Tokens, list[int]]:
-    """The text as the model sees it, and the places picked: 80% masked, 10% random and 10% unchanged."""
-    places = np.sort(rng.choice(len(ids), max(1, round(MASKED_SHARE * len(ids))), replace=False))
-    seen, fate = np.array(ids), rng.random(len(places))
-    seen[places] = np.select([fate < 0.8, fate < 0.9], [mask, rng.integers(vocab_size, size=len(places))], seen[places])
-    return seen.tolist(), places.tolist()
-
-
-def sentence_pairs(group: Sequence[Passage], room: int, rng: np.random.Generator) -> Iterator[tuple[list[Tokens], int]]:
-    """Passages cut in two, labelled 0; or half the time 1, with the second part from elsewhere."""
-    documents = np.array([passage.document for passage in group])
-    for index, passage in enumerate(group):
-        others = np.flatnonzero(documents != passage.document)
-        others = others if len(others) else np.flatnonzero(abs(np.arange(len(group)) - index) > 1)
-        if len(passage.sentences) > 1 and len(others):
-            cut, label = sum(map(len, passage.sentences[: rng.integers(1, len(passage.sentences))])), rng.integers(2)
-            second = group[rng.choice(others)].ids[: room - cut] if label else passage.ids[cut:]
-            yield [passage.ids[:cut], second], int(label)
-
-
-def pretraining_scores(
+def masked_scores(
     masking: Head | None, following: Head | None, documents: Iterable[str], examples: int, show: Show
 ) -> Scores:
     """The scores of whichever heads are given. The cases shown are the first head's."""
@@ -79,9 +31,11 @@ def pretraining_scores(
     room = min(head.frame.length, LENGTH) - (head.frame.length - head.frame.pair_room)
     mask_rng, pair_rng = np.random.default_rng(0).spawn(2)
     cases, totals, judged, count = list[Case](), np.zeros(3), list[bool](), 0
-    for group in in_lists(passages(head.bundle.vocabulary, documents, room), GROUP):
+    text = (Piece(*each) for each in enumerate(documents))
+    for group in in_lists(passages(head.bundle.vocabulary, text, room), GROUP):
         if following:
-            pairs = _judge(following, list(sentence_pairs(group, room, pair_rng)), bool(examples and not masking))
+            made = [(pair, label) for pair, label in sentence_pairs(group, room, pair_rng) if label is not None]
+            pairs = _judge(following, made, bool(examples and not masking)) if made else []
             judged += [case.merit == 1 for case in pairs]
         if masking:
             sums, filled = _unmask(masking, group, mask_rng, bool(examples))

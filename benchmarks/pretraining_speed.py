@@ -1,0 +1,125 @@
+"""Pre-training speed against transformers and a plain compiled GPT, on an idle machine.
+
+    python benchmarks/pretraining_speed.py DATA_FOLDER lm|masked-lm [--rounds N] [--steps N]
+
+Real tokens a second on WikiText-2: 6 blocks, width 384, 256 positions, 8,192 pieces, 4,096 tokens a step, AdamW
+with clipping, and no dropout. The peers run in a bare loop on ready batches, with fused AdamW, and bf16 autocast
+where the processor multiplies bf16. Compiling is not timed.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+import torch
+import transformers
+from harness import Speed, alternate, positive, trained
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from loomlet.machine import processor
+
+LAYERS, WIDTH, HEADS, LENGTH, PIECES, ROWS = 6, 384, 6, 256, 8192, 16
+SETTINGS = f"""model.layers={LAYERS} model.width={WIDTH} model.heads={HEADS} model.max_positions={LENGTH}
+model.dropout=0 tokenizer.vocab_size={PIECES} batch.tokens={ROWS * LENGTH} optimizer.name=adamw""".split()
+
+
+class PlainBlock(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.qkv, self.out = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 3 * WIDTH)), nn.Linear(WIDTH, WIDTH)
+        self.ffn = nn.Sequential(
+            nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(), nn.Linear(4 * WIDTH, WIDTH)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        q, k, v = self.qkv(x).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        x = x + self.out(F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
+        return x + self.ffn(x)
+
+
+class PlainGPT(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.table, self.positions = (nn.Parameter(0.02 * torch.randn(rows, WIDTH)) for rows in (PIECES, LENGTH))
+        self.body = nn.Sequential(*(PlainBlock() for _ in range(LAYERS)), nn.LayerNorm(WIDTH))
+
+    def forward(self, windows: Tensor) -> Tensor:
+        logits = F.linear(self.body(F.embedding(windows[:, :-1], self.table) + self.positions), self.table)
+        return F.cross_entropy(logits.flatten(0, 1), windows[:, 1:].flatten())
+
+
+class Peer:
+    def __init__(self, model: nn.Module, loss: Callable[[Tensor], Tensor]) -> None:
+        self.model, self.loss, self.optimizer = model.train(), loss, torch.optim.AdamW(model.parameters(), fused=True)
+
+    def step(self, windows: Tensor) -> None:
+        with torch.autocast("cpu", enabled=processor().bf16):
+            loss = self.loss(windows)
+        loss.backward()
+        nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
+    def speed(self, steps: int) -> float:
+        warm_up, *batches = torch.randint(PIECES, (steps + 1, ROWS, LENGTH + 1))
+        self.step(warm_up)
+        started = time.perf_counter()
+        for windows in batches:
+            self.step(windows)
+        return steps * ROWS * LENGTH / (time.perf_counter() - started)
+
+
+def language_peers() -> dict[str, Peer]:
+    dropouts = {"resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0, "activation_function": "gelu_pytorch_tanh"}
+    shape = {"vocab_size": PIECES, "n_positions": LENGTH, "n_embd": WIDTH, "n_layer": LAYERS, "n_head": HEADS}
+    theirs = transformers.GPT2LMHeadModel(transformers.GPT2Config(**shape, **dropouts, use_cache=False))
+    return {
+        "transformers": Peer(theirs, lambda x: theirs(x[:, 1:], labels=x[:, 1:]).loss),
+        "compiled": Peer(plain := PlainGPT(), torch.compile(plain)),
+    }
+
+
+def masked_peers() -> dict[str, Peer]:
+    config = transformers.BertConfig(
+        vocab_size=PIECES, hidden_size=WIDTH, num_hidden_layers=LAYERS, num_attention_heads=HEADS,
+        intermediate_size=4 * WIDTH, max_position_embeddings=LENGTH, hidden_dropout_prob=0,
+        attention_probs_dropout_prob=0,
+    )  # fmt: skip
+    theirs, follows = transformers.BertForPreTraining(config), torch.randint(2, (ROWS,))
+
+    def loss(windows: Tensor) -> Tensor:
+        labels = windows[:, 1:].where(torch.rand(ROWS, LENGTH) < 0.15, -100)
+        return theirs(windows[:, 1:], labels=labels, next_sentence_label=follows).loss
+
+    return {"transformers": Peer(theirs, loss)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("task", choices=["lm", "masked-lm"])
+    parser.add_argument("--rounds", type=positive, default=3)
+    parser.add_argument("--steps", type=positive, default=12)
+    args = parser.parse_args()
+    peers, numbers = language_peers() if args.task == "lm" else masked_peers(), count()
+    command = [args.task, args.data / "wikitext2/wiki.train.tokens.gz", "--steps", str(args.steps)]
+    command += [word for setting in SETTINGS for word in ("--set", setting)]
+
+    def fastest_peer() -> Speed:
+        speeds = {name: peer.speed(args.steps) for name, peer in peers.items()}
+        print(", ".join(f"{name} {speed:,.0f}" for name, speed in speeds.items()))
+        return Speed(max(speeds.values()))
+
+    with tempfile.TemporaryDirectory() as work:
+        alternate(
+            lambda: Speed(trained(command, Path(work, str(next(numbers)))).summary["tokens_per_second"]),
+            fastest_peer, "the fastest peer", args.rounds,
+        )  # fmt: skip
+
+
+if __name__ == "__main__":
+    main()

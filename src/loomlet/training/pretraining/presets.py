@@ -1,0 +1,176 @@
+"""The settings for raw text: the papers', those that suit the data and the budget, and those for adapting a model."""
+
+import math
+from typing import NamedTuple
+
+from loomlet.config.model import ModelConfig
+from loomlet.config.pretraining import PretrainingRecipe
+from loomlet.config.schema import Settings, merge
+from loomlet.errors import LoomletError
+
+from ..auto import ANY_WIDTH, adapting_steps, along, head_count, step_settings
+from ..settings import overlay
+
+BYTES_A_TOKEN = 4.0
+SHAPES = [(2, 96), (3, 128), (4, 192), (4, 256), (6, 384), (8, 512), (12, 768)]  # blocks and width
+TOKENS_A_WEIGHT = 2  # the least training that a larger shape must get
+WEIGHTS_A_TOKEN = 4  # the most that the data can support
+
+_STACK = {"positions": "learned", "scale_embeddings": False}
+FAMILIES = {
+    "lm": {"model": _STACK | {"norm_first": True, "activation": "gelu_tanh"}},
+    "masked-lm": {"model": _STACK | {"activation": "gelu", "embedding_norm": True, "segments": 2, "output_bias": True}},
+}
+
+
+def _shape(layers: int, width: int) -> Settings:
+    return {"model": {"layers": layers, "width": width, "heads": width // 64, "ffn_width": 4 * width}}
+
+
+def _paper(length: int, sequences: int, vocab_size: int) -> Settings:
+    return {
+        "model": {"max_positions": length, "attention_dropout": 0.1},
+        "tokenizer.vocab_size": vocab_size,
+        "batch": {"max_length": length, "tokens": 8192, "accumulate": length * sequences // 8192},
+        "optimizer": {"name": "adamw", "rate": 2.5e-4, "betas": (0.9, 0.999), "eps": 1e-8, "weight_decay": 0.01},
+        "optimizer.clip": 1.0,
+        "schedule": {"name": "cosine", "warmup": 2000},
+        "checkpoint.every_seconds": 600,
+    }
+
+
+_GPT2 = merge(_paper(1024, 512, 50257), {"budget.epochs": 1})
+_BERT = merge(_paper(512, 256, 30522), {
+    "model.norm_eps": 1e-12,
+    "optimizer": {"rate": 1e-4, "eps": 1e-6},
+    "schedule": {"name": "linear", "warmup": 10_000},
+    "budget.epochs": 40,
+})  # fmt: skip
+PRESETS = {
+    "gpt": merge(_paper(512, 64, 40478), _shape(12, 768), {"model.norm_first": False, "budget.epochs": 100}),
+    "gpt2": merge(_GPT2, _shape(12, 768)),
+    "gpt2-medium": merge(_GPT2, _shape(24, 1024)),
+    "gpt2-large": merge(_GPT2, _shape(36, 1280)),
+    "gpt2-xl": merge(_GPT2, _shape(48, 1600)),
+    "bert-base": merge(_BERT, _shape(12, 768)),
+    "bert-large": merge(_BERT, _shape(24, 1024)),
+}
+
+
+class Amount(NamedTuple):
+    """Of training text."""
+
+    size: float  # in bytes
+    documents: int
+
+    @property
+    def tokens(self) -> float:
+        return self.size / BYTES_A_TOKEN + self.documents
+
+
+class Start(NamedTuple):
+    """What is fixed by the model, or the tokenizer, that a run starts from."""
+
+    vocab_size: int
+    model: ModelConfig | None = None
+    has_pairs: bool = True
+
+
+def block_weights(model: ModelConfig) -> int:
+    return model.layers * (4 * model.width + 2 * model.ffn_width) * model.width
+
+
+def workload(recipe: PretrainingRecipe, tokens: float, speed: float) -> tuple[float, float]:
+    """Roughly how many tokens the budget pays for, and how many seconds they take."""
+    model, budget, a_step = recipe.model, recipe.budget, _step_tokens(recipe, tokens)
+    blocks, table = block_weights(model), recipe.tokenizer.vocab_size * model.width
+    cost = 6.0 * (blocks + table * (1 if recipe.task == "lm" else recipe.masking.share))
+    cost += 12 * model.layers * model.width * recipe.longest  # attention
+    cost += (400 * (blocks + table) + blocks * 26 * model.width * (recipe.optimizer.name == "muon")) / a_step
+    if budget.minutes:
+        total = min(60 * budget.minutes * speed / cost, tokens * (recipe.schedule.most_epochs or math.inf))
+    else:
+        total = budget.steps * a_step if budget.steps else (budget.epochs or 1) * tokens
+    return total, total * cost / speed
+
+
+def _step_tokens(recipe: PretrainingRecipe, tokens: float) -> float:
+    batch = recipe.batch
+    return min(tokens, batch.examples * recipe.longest if batch.examples else batch.tokens) * batch.accumulate
+
+
+class _Choices:
+    """Each is made in the light of the earlier ones, and of whatever the user has set."""
+
+    def __init__(self, settings: Settings, tokens: float, speed: float, origin: str) -> None:
+        self.settings, self.tokens, self.speed, self.origin = settings, tokens, speed, origin
+        self.made: Settings = FAMILIES[settings["task"]]
+
+    def add(self, *choices: Settings) -> tuple[PretrainingRecipe, float]:
+        """The recipe so far, and the tokens that it will train on."""
+        for each in choices:
+            self.made = overlay(self.made, each)
+        recipe = PretrainingRecipe.checked(overlay(self.made, self.settings), self.origin)
+        return recipe, workload(recipe, self.tokens, self.speed)[0]
+
+
+def resolve_pretraining(
+    settings: Settings, amount: Amount, speed: float, start: Start | None = None, origin: str = ""
+) -> PretrainingRecipe:
+    choices, preset = _Choices(settings, amount.tokens, speed, origin), PRESETS.get(str(settings.get("preset")))
+    if start:
+        if settings.get("tokenizer", {}).keys() - {"from"}:
+            raise LoomletError("The tokenizer comes with its model, and cannot be changed. Leave its settings out.")
+        choices.settings = merge(settings, {"tokenizer.vocab_size": start.vocab_size})
+    if preset:
+        _, total = choices.add(preset)
+    else:
+        _, total = _adapting(choices, start) if start and start.model else _auto(choices, amount)
+    return choices.add({"validation.most_tokens": int(min(max(0.02 * total, 4000), 400_000))})[0]
+
+
+def _auto(choices: _Choices, amount: Amount) -> tuple[PretrainingRecipe, float]:
+    tokens, writes = amount.tokens, choices.settings["task"] == "lm"
+    fixed, _ = choices.add({
+        "budget.epochs": round(along(tokens, {3e4: 30, 3e5: 16, 3e6: 6, 3e7: 1}) * (1 if writes else 3)),
+        "model": {"width": ANY_WIDTH, "heads": 1, "max_positions": 256 if writes else 128},
+        "tokenizer.vocab_size": int(min(max(round(4 * math.sqrt(tokens), -2), 500), 32000)),
+        "optimizer": {"name": "muon", "momentum": 0.9, "betas": (0.9, 0.99), "clip": 1.0, "average": 0.05},
+        "schedule.name": "trapezoid",
+        "batch.tokens": int(min(max(round(tokens / 30, -2), 512), 4096)),
+    })  # fmt: skip
+    choices.add({"batch.max_length": fixed.model.max_positions})
+    multiple = fixed.model.heads
+    for layers, width in reversed(SHAPES):
+        width = -(-width // multiple) * multiple if fixed.model.width == ANY_WIDTH else fixed.model.width
+        recipe, total = choices.add({"model": {"layers": layers, "width": width, "ffn_width": 4 * width}})
+        weights = block_weights(recipe.model)
+        if total * (1 if writes else 0.25) >= TOKENS_A_WEIGHT * weights and weights <= WEIGHTS_A_TOKEN * tokens:
+            break
+    if total > 4e7:  # a long run can afford fewer, steadier steps
+        choices.add({"batch.tokens": min(32768, round(4096 * math.sqrt(total / 4e7)))})
+    repeats = total / tokens * (1 if writes else 0.15)
+    recipe, total = choices.add({
+        "model.heads": head_count(recipe.model.width),
+        "model.dropout": along(repeats, {2: 0.0, 5: 0.05, 15: 0.15, 40: 0.25, 200: 0.35}),
+    })  # fmt: skip
+    a_step = _step_tokens(recipe, tokens)
+    return choices.add(step_settings(recipe.optimizer.name, recipe.model.width, total / a_step, tokens / a_step))
+
+
+def _adapting(choices: _Choices, start: Start) -> tuple[PretrainingRecipe, float]:
+    assert start.model
+    tokens, own, writes = choices.tokens, start.model.model_dump(), choices.settings["task"] == "lm"
+    epochs = round(along(tokens, {1e4: 6, 2e5: 3, 2e6: 1}) * (1 if writes else 2))
+    recipe, total = choices.add({
+        "model": own,
+        "masking.next_sentence": writes or start.has_pairs,
+        "budget.epochs": epochs,
+        "optimizer": {"name": "adamw", "betas": (0.9, 0.999), "eps": 1e-6, "weight_decay": 0.01, "clip": 1.0},
+        "schedule": {"name": "linear", "most_epochs": 2 * epochs},
+        "batch": {"tokens": 512 if tokens < 1e5 else 2048, "max_length": 512 if writes else 256},
+        "checkpoint.every_seconds": 300,
+    })  # fmt: skip
+    if changed := [key for key, value in recipe.model if value != own[key] and "dropout" not in key]:
+        raise LoomletError(f"model.{changed[0]} comes with {recipe.backbone}, and cannot be changed. Leave it out.")
+    return choices.add(adapting_steps(total / _step_tokens(recipe, tokens), recipe.model.width))
