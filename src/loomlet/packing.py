@@ -41,6 +41,10 @@ class Pack:
     def lengths(self) -> Tensor:
         return self.offsets.diff()
 
+    def first(self, count: int) -> "Pack":
+        """That many of its sequences."""
+        return Pack(self.offsets[: count + 1], self.positions[: int(self.offsets[count])], self.longest)
+
 
 @dataclass(frozen=True)
 class Reach:

@@ -217,3 +217,18 @@ def test_dropout_masks_look_independent():
     assert first.mean() == pytest.approx(0.3, abs=0.005)
     for other in second, first.roll(1, 0), first.roll(1, 1), first.roll(16, 1):
         assert (first * other).mean() == pytest.approx(0.09, abs=0.003)
+
+
+@pytest.mark.parametrize(("kind", "gates"), [("lstm", 4), ("gru", 3)])
+def test_recurrent_steps(tuned, rng, kind, gates):
+    rows, width, clip = size(rng, 70), size(rng, 130), rng.choice([0.9, 1e30])
+
+    def steps(inputs, weight, bias, state):
+        hidden, output = ops.repeated(weight / width**0.5, bias, activation), working(state)
+        for step in working(inputs).chunk(3):
+            output, state = ops.cell(kind, step, hidden(output), state, clip)
+        return output, state
+
+    activation, shapes = rng.choice([None, "tanh"]), [(3 * rows, gates * width), (gates * width, width)]
+    inputs = *map(torch.randn, shapes), torch.randn(gates * width), torch.randn(rows, width)
+    assert_twins(tuned, steps, *inputs, slack=5)

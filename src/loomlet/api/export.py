@@ -26,6 +26,8 @@ def export(model: str | Path, to: str, out: str | Path) -> Path:
             f"{model} is not a translator, and only translators are exported to CTranslate2. "
             "Its own ct2-transformers-converter reads GPT-2 and BERT."
         )
+    if stored.bundle.config.model.recurrent:
+        raise LoomletError(f"{model} is recurrent, and CTranslate2 runs only Transformers.")
     from loomlet.store.ctranslate import write_ctranslate2
 
     stored.bundle.network.load_state_dict(stored.weights(), assign=True)

@@ -7,26 +7,28 @@ from typing import Any
 from loomlet.config.recipe import hardware_of
 from loomlet.machine import processor
 from loomlet.runtime.choice import choose
+from loomlet.store.bundles import StackBundle
 from loomlet.store.folder import Bundle
 from loomlet.store.opening import open_model
 
 
 def info(model: str | Path | None, device: str | None, precision: str | None, threads: int | None) -> dict[str, Any]:
-    reasons = choose(hardware_of(device, precision, threads)).reasons
+    stored = open_model(model) if model else None
+    reasons = choose(hardware_of(device, precision, threads), training=bool(stored and not stored.has_int8)).reasons
     facts: dict[str, Any] = {name: version(name) for name in ("loomlet", "torch", "numba")}
     facts["processor"] = f"{processor().name}, {processor().instructions}"
     facts |= {name: value for name, (value, _) in reasons.items()}
-    if model:
-        facts |= _describe(model)
+    if stored:
+        facts |= _describe(stored.bundle)
     return facts | {"why": {name: why for name, (_, why) in reasons.items()}}
 
 
-def _describe(model: str | Path) -> dict[str, Any]:
-    bundle = open_model(model).bundle
+def _describe(bundle: Bundle | StackBundle) -> dict[str, Any]:
     shape = {"layers", "width", "heads", "ffn_width", "max_positions"}
     facts: dict[str, Any]
     if isinstance(bundle, Bundle):
         facts = {"task": bundle.config.task}
+        shape = {"recurrent", "layers", "width"} if bundle.config.model.recurrent else shape
         shape.add("decoder_layers")
     else:
         heads, embedding = bundle.config.heads, bundle.config.embedding

@@ -18,8 +18,9 @@ def load(
     model: str | Path, *, device: str | None = "auto", precision: str | None = "auto", threads: int | None = None
 ) -> Model:
     """Open a folder that `train` wrote, a Hugging Face folder, or a model on the hub by its name."""
-    choice, stored = choose(hardware_of(device, precision, threads)), open_model(model)
+    hardware, stored = hardware_of(device, precision, threads), open_model(model)
     bundle = stored.bundle
+    choice = choose(hardware, training=not stored.has_int8)
     load_weights(stored, choice.engine)
     if isinstance(bundle, Bundle):
         return Translator(bundle, choice.ready())

@@ -18,6 +18,7 @@ class ModelConfig(Section):
     layers: PositiveInt = 6  # of the encoder, or of a model's only stack
     decoder_layers: PositiveInt = 6
     activation: Literal["relu", "gelu", "gelu_tanh", "swish"] = "relu"
+    recurrent: Literal["lstm", "gru"] | None = None  # a translator of such layers, in place of blocks
 
     norm_first: bool = False  # GPT-2 normalises before each sublayer, BERT after
     norm_eps: PositiveFloat = 1e-5

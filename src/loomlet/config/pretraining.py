@@ -60,6 +60,8 @@ class PretrainingRecipe(Training, ColumnOptions):
             raise ValueError(f"`{self.task}` has no preset {self.preset!r}. Choose from: {', '.join(names)}.")
         if self.backbone and self.preset != "auto":
             raise ValueError("--from adapts a model, and --preset starts from nothing. Give one of them.")
+        if self.model.recurrent:
+            raise ValueError("model.recurrent is for a translator. Leave it out.")
         if self.label or self.choice:
             raise ValueError(f"`{self.task}` learns from text alone. Leave --label and --choice out.")
         if self.task == "lm" and (self.masking != Masking() or self.tokenizer.lowercase):

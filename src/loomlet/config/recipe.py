@@ -120,7 +120,7 @@ class Recipe(Training):
     """For a translator."""
 
     task: Literal["translate"]
-    preset: Literal["auto", "classic", "base", "big"] = "auto"
+    preset: Literal["auto", "classic", "base", "big", "lstm", "gru"] = "auto"
     data: tuple[str | Download, ...] = ()
     valid: tuple[str | Download, ...] = ()
     source: str | None = None

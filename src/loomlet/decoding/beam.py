@@ -12,6 +12,7 @@ from loomlet.config.recipe import DecodingConfig
 from loomlet.packing import Ids, Ragged
 
 from .constraints import Constraint
+from .recurrent_stepper import RecurrentStepper
 from .stepper import Stepper
 
 # The length penalty lets a hypothesis gain by growing, in theory until the cap. Looking this many tokens ahead
@@ -25,8 +26,8 @@ class Hypothesis(NamedTuple):
     finished: bool  # or else cut off at the length cap
 
 
-def beam_search(stepper: Stepper, sources: Ragged, caps: Ids, start: int, end: int, config: DecodingConfig,
-                constraints: Sequence[Constraint] = ()) -> list[Hypothesis]:  # fmt: skip
+def beam_search(stepper: Stepper | RecurrentStepper, sources: Ragged, caps: Ids, start: int, end: int,
+                config: DecodingConfig, constraints: Sequence[Constraint] = ()) -> list[Hypothesis]:  # fmt: skip
     """The best output for each source, of at most `caps` tokens."""
 
     beam, count, longest, shortest_cap = config.beam, len(caps), int(caps.max()), int(caps.min())
@@ -37,8 +38,7 @@ def beam_search(stepper: Stepper, sources: Ragged, caps: Ids, start: int, end: i
     # A hypothesis that is out of the running has a score of -∞, and names another's row.
     active, scores, rows = np.arange(count), np.zeros((count, 1)), _grid(count, 1)
     tokens = np.full((count, longest + 1), start)  # of each row
-    stepper.clear()
-    stepper.join(sources)
+    stepper.restart(sources)
 
     for length in range(1, longest + 1):
         # Expand: the best 2·beam extensions of each sentence, best first, as places in `totals` and `ids`.

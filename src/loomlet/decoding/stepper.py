@@ -26,6 +26,10 @@ class Stepper:
         self.past.clear()
         self.memory.clear()
 
+    def restart(self, sources: Ragged) -> None:
+        self.clear()
+        self.join(sources)
+
     def join(self, contexts: Ragged) -> Tensor:
         """Add rows after the present ones, for a translator's sources or for prompts.
 

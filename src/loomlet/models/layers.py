@@ -1,5 +1,7 @@
 """The parts of a block: each holds its weights and calls one operation."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -17,6 +19,9 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor, dtype: torch.dtype | None = None, activation: str | None = None) -> Tensor:
         return ops.linear(x, self.weight, self.bias, dtype, activation)
+
+    def repeated(self, activation: str | None = None) -> Callable[[Tensor], Tensor]:
+        return ops.repeated(self.weight, self.bias, activation)
 
 
 class FeedForward(nn.Module):

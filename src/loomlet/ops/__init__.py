@@ -4,6 +4,7 @@ Weights and the residual stream are fp32; what goes into and out of products has
 A `dropout` is a rate, and applies only inside `noise(...)`.
 """
 
+from collections.abc import Callable
 from types import ModuleType
 
 import torch
@@ -61,6 +62,19 @@ def feed_forward(
     if isinstance(up, Quantised):
         return linear(linear(x, up, None, activation=activation), down, None)
     return _path().feed_forward(x, up, up_bias, down, down_bias, activation, draw(dropout))
+
+
+def repeated(weight: Tensor, bias: Tensor, activation: str | None = None) -> Callable[[Tensor], Tensor]:
+    """A linear layer for the many small steps of one recurrent pass."""
+    return _path().repeated(weight, bias, activation)
+
+
+def cell(kind: str, inputs: Tensor, hidden: Tensor, state: Tensor, clip: float) -> tuple[Tensor, Tensor]:
+    """One step of an "lstm" or a "gru", from the projections of its input and of its last output, in PyTorch's order.
+
+    Gives the output and the new fp32 state, [R, D]. An LSTM's stays within ±`clip`.
+    """
+    return _path().cell(kind, inputs, hidden, state, clip)
 
 
 def attend(

@@ -66,6 +66,20 @@ def feed_forward(
     return linear(drop(hidden, dropout), down, down_bias, engine().dtype, None)
 
 
+def repeated(weight: Tensor, bias: Tensor, activation: str | None) -> Callable[[Tensor], Tensor]:
+    return lambda x: linear(x, weight, bias, engine().dtype, activation)
+
+
+def cell(kind: str, inputs: Tensor, hidden: Tensor, state: Tensor, clip: float) -> tuple[Tensor, Tensor]:
+    if kind == "lstm":
+        write, hold, news, show = (inputs.float() + hidden).chunk(4, 1)
+        state = (hold.sigmoid() * state + write.sigmoid() * news.tanh()).clamp(-clip, clip)
+        return (show.sigmoid() * state.tanh()).to(engine().dtype), state
+    (r, z, news), (hidden_r, hidden_z, recalled) = inputs.float().chunk(3, 1), hidden.chunk(3, 1)
+    state = (news + (r + hidden_r).sigmoid() * recalled).tanh().lerp(state, (z + hidden_z).sigmoid())
+    return state.to(engine().dtype), state
+
+
 def _padded(pack: Pack) -> tuple[Tensor, Tensor]:
     """The token at each [B, longest] place, and whether the place is inside its sequence."""
     places = torch.arange(pack.longest, device=pack.offsets.device)

@@ -71,7 +71,7 @@ def _device(hardware: Hardware) -> tuple[str, str]:
 def _precision(hardware: Hardware, training: bool) -> tuple[str, str]:
     device = _device(hardware)[0]
     if hardware.precision == "int8" and (training or device != "cpu"):
-        raise LoomletError("int8 is for running a model on a CPU. Here, use --precision auto, bf16 or fp32.")
+        raise LoomletError("int8 is for running a Transformer on a CPU. Here, use --precision auto, bf16 or fp32.")
     has_int16 = _path(device)[0] == "kernels" and processor().int16
     if hardware.precision == "int16" and not has_int16:
         raise LoomletError("int16 is for a CPU with AVX2 and no AVX-512. Here, use --precision auto, bf16 or fp32.")

@@ -33,3 +33,8 @@ class Stored:
     bundle: Bundle | StackBundle
     files: list[Path]  # that hold the weights
     weights: Callable[[], dict[str, Tensor]]  # contiguous fp32, under the network's own names
+
+    @property
+    def has_int8(self) -> bool:
+        """Only Transformers do. The others run as they were trained."""
+        return not self.bundle.config.model.recurrent

@@ -13,11 +13,13 @@ from loomlet.config.schema import Section
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.errors import LoomletError
 from loomlet.files import write_text
+from loomlet.models.recurrent_translator import RecurrentTranslator
 from loomlet.models.translator import EncoderDecoder
 
 from .documents import read_json, reading
 from .tensors import WEIGHTS, write_tensors
 
+Translating = EncoderDecoder | RecurrentTranslator
 FORMAT_VERSION = 1
 CONFIG, TOKENIZER, SOURCE_TOKENIZER = "config.json", "tokenizer.json", "source_tokenizer.json"
 
@@ -41,13 +43,14 @@ class Bundle:
     """A network, with all that it takes to use it on text."""
 
     config: FolderConfig
-    network: EncoderDecoder
+    network: Translating
     source: Vocabulary
     target: Vocabulary
 
     @classmethod
     def blank(cls, config: FolderConfig, source: Vocabulary, target: Vocabulary) -> "Bundle":
-        return cls(config, EncoderDecoder(config.model, len(source), len(target)), source, target)
+        kind = RecurrentTranslator if config.model.recurrent else EncoderDecoder
+        return cls(config, kind(config.model, len(source), len(target)), source, target)
 
     @property
     def parameters(self) -> int:

@@ -18,9 +18,8 @@ from loomlet.data.vocabulary import EOS, PAD, SOS
 from loomlet.decoding.scoring import token_scores
 from loomlet.errors import LoomletError
 from loomlet.models.block import Packed
-from loomlet.models.translator import EncoderDecoder
 from loomlet.packing import Ids, Ragged
-from loomlet.store.folder import Bundle
+from loomlet.store.folder import Bundle, Translating
 
 from . import Scores
 from .translating import translate
@@ -42,12 +41,12 @@ class PairBatch:
     predictions = tokens
 
 
-def _states(network: EncoderDecoder, source: Ragged, inputs: Ragged) -> Tensor:
+def _states(network: Translating, source: Ragged, inputs: Ragged) -> Tensor:
     ids, pack = inputs.on(ops.engine().device)
     return network.decode(ids, Packed(pack, memory=network.encode(*source.on(ids.device))))
 
 
-def pair_loss(network: EncoderDecoder, batch: PairBatch, config: LossConfig, scale: float) -> Tensor:
+def pair_loss(network: Translating, batch: PairBatch, config: LossConfig, scale: float) -> Tensor:
     if config.consistency:  # a second copy gets other dropout masks
         batch = PairBatch(batch.source + batch.source, batch.inputs + batch.inputs, batch.labels + batch.labels)
         scale /= 2
@@ -58,7 +57,7 @@ def pair_loss(network: EncoderDecoder, batch: PairBatch, config: LossConfig, sca
 
 
 @torch.no_grad()
-def mean_loss(network: EncoderDecoder, pairs: TokenCache) -> float:
+def mean_loss(network: Translating, pairs: TokenCache) -> float:
     """Cross-entropy a token, with no smoothing."""
     total = 0.0
     for chosen in np.array_split(np.arange(pairs.count), min(pairs.count, 1 + pairs.target_tokens // 2048)):

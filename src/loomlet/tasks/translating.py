@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from loomlet.config.recipe import DecodingConfig
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.decoding.beam import Hypothesis, beam_search
 from loomlet.decoding.constraints import ban
+from loomlet.decoding.recurrent_stepper import RecurrentStepper
 from loomlet.decoding.stepper import Stepper
 from loomlet.packing import Ragged
 from loomlet.runtime.replay import borrowed
@@ -60,12 +62,13 @@ def _search(bundle: Bundle, sources: list[list[int]], config: DecodingConfig, le
     start, end, positions = bundle.target.start, bundle.target.end, bundle.config.model.max_positions
     assert start is not None and end is not None
     constraints = ban(bundle.target.unwritable), ban([end], until=max(lengths.min_tokens, 1))
+    kind: Any = RecurrentStepper if bundle.config.model.recurrent else Stepper
 
     def search(chosen: list[int]) -> Iterable[tuple[int, Written]]:
         batch = Ragged.of([sources[i] for i in chosen])
         caps = np.maximum(batch.lengths + np.maximum(batch.lengths, 50), lengths.min_tokens + 1)
         caps = np.minimum(np.full_like(caps, lengths.max_tokens) if lengths.max_tokens else caps, positions)
-        with borrowed(bundle.network, Stepper) as stepper:
+        with borrowed(bundle.network, kind) as stepper:
             best = beam_search(stepper, batch, caps, start, end, config, constraints)
         return zip(chosen, [(bundle.target.decode(each.tokens), each) for each in best], strict=True)
 

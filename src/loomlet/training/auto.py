@@ -1,4 +1,4 @@
-"""The `auto` preset: a model and its training settings, from the amount of data and the budget.
+"""The presets `auto`, `lstm` and `gru`: a model and its training settings, from the amount of data and the budget.
 
 Two numbers decide nearly everything. The tokens that the budget pays for set the size of the model, and
 the number of times that it will see each pair sets how hard it is regularised. The constants were tuned
@@ -26,6 +26,9 @@ CONSISTENCY_FROM = 45  # epochs, from which a second pass over each batch is wor
 
 
 def block_weights(model: ModelConfig) -> int:
+    if model.recurrent:
+        gates = 4 if model.recurrent == "lstm" else 3
+        return (gates * (6 * model.layers + 2 * model.decoder_layers - 1) + 8) * model.width**2
     attention, ffn = 4 * model.width**2, 2 * model.width * model.ffn_width
     return model.layers * (attention + ffn) + model.decoder_layers * (2 * attention + ffn)
 
@@ -65,6 +68,8 @@ def auto_recipe(settings: Settings, corpus: Corpus, speed: float, origin: str = 
         "batch.tokens": int(np.clip(round(tokens / 30, -2), 256, 2048)),
         "decoding.length_penalty": 1.0,
     })  # fmt: skip
+    if settings.get("preset") in ("lstm", "gru"):
+        preset["model"]["recurrent"] = settings["preset"]
     # Stand-ins that suit any other setting show what the user has fixed.
     fixed = apply_preset(merge(preset, {"model": {"width": ANY_WIDTH, "tie_embeddings": False}}), settings, origin)
     words, multiple = fixed.tokenizer.kind == "words", fixed.model.heads
@@ -77,6 +82,7 @@ def auto_recipe(settings: Settings, corpus: Corpus, speed: float, origin: str = 
     for layers, decoder_layers, width, ffn_width in reversed(SHAPES):
         actual = -(-width // multiple) * multiple if fixed.model.width == ANY_WIDTH else fixed.model.width
         shape = {"layers": layers, "decoder_layers": decoder_layers, "ffn_width": ffn_width * actual // width}
+        shape |= {"layers": 1, "decoder_layers": 1} if fixed.model.recurrent else {}
         recipe, total = choose({"model": shape | {"width": actual, "tie_embeddings": not words}})
         weights = block_weights(recipe.model)
         if total >= TOKENS_A_WEIGHT * weights and weights <= WEIGHTS_A_TOKEN * tokens:

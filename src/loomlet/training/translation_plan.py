@@ -5,6 +5,7 @@ from pathlib import Path
 
 from torch import Tensor
 
+from loomlet.config.model import ModelConfig
 from loomlet.config.recipe import Download, Recipe
 from loomlet.config.schema import Settings
 from loomlet.data.corpus import Corpus
@@ -50,7 +51,7 @@ class TranslationPlan:
             log.warning(f"Skipped pairs: {empty:,} with an empty side, {long:,} longer than {recipe.longest} tokens.")
         model = recipe.model
         log.info(
-            f"Model ({recipe.preset}): {model.layers}+{model.decoder_layers} blocks, width {model.width}, "
+            f"Model ({recipe.preset}): {model.layers}+{model.decoder_layers} {_layers(model)}, width {model.width}, "
             f"{len(bundle.target):,} tokens in the vocabulary, {bundle.parameters / 1e6:.1f} million parameters."
         )
 
@@ -104,13 +105,17 @@ def new_bundle(recipe: Recipe, corpus: Corpus, columns: Columns) -> Bundle:
     return bundle
 
 
+def _layers(model: ModelConfig) -> str:
+    return f"{model.recurrent.upper()} layers" if model.recurrent else "Transformer blocks"
+
+
 def _write_card(path: Path, state: State, bundle: Bundle, pairs: int, valid: Scores) -> None:
     """The card may be shared, so it names no file and quotes no text of the user's."""
     model, parameters = bundle.config.model, bundle.parameters
     write_text(path, f"""\
 # A Loomlet translator
 
-A Transformer of {model.layers} encoder and {model.decoder_layers} decoder blocks, width {model.width}, \
+It has {model.layers} encoder and {model.decoder_layers} decoder {_layers(model)}, width {model.width}, \
 with {parameters:,} parameters.
 It was trained on {pairs:,} sentence pairs for {state.step:,} steps ({duration(state.loop_seconds)}), \
 and these are the weights of step {state.best_step:,}.

@@ -30,6 +30,7 @@ MODULES = (
     "sampling",
     "logits",
     "norm",
+    "cells",
     "updates",
     "embedding",
     "replay",
