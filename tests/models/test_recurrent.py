@@ -44,7 +44,9 @@ def test_steps_give_the_logits_of_teacher_forcing(kind, either_path):
 
 def test_it_learns_to_translate(kind, pairs, write_pairs, tmp_path):
     settings = {"model.width": 64, "batch.tokens": 512}
-    loomlet.train("translate", write_pairs(tmp_path, pairs[100:]), out=tmp_path / "m", preset=kind, steps=300, settings=settings)
+    loomlet.train(
+        "translate", write_pairs(tmp_path, pairs[100:]), out=tmp_path / "m", preset=kind, steps=300, settings=settings
+    )
     assert loomlet.evaluate(tmp_path / "m", write_pairs(tmp_path, pairs[:100], "test"))["bleu"] > 80
     with pytest.raises(loomlet.LoomletError, match="only Transformers"):
         loomlet.export(tmp_path / "m", "ctranslate2", tmp_path / "out")

@@ -19,6 +19,7 @@ OPTIONS = {  # that apply to each kind of task
     "lm": (*TABLE, "documents", "stride", "last_word"),
     "masked_lm": (*TABLE, "documents"),
     "next_sentence": (*TABLE, "documents"),
+    "elmo": (*TABLE, "documents"),
     "classify": (*TABLE, "label"),
     "similarity": (*TABLE, "label"),
     "rank": (*TABLE, "label"),

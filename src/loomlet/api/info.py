@@ -33,7 +33,8 @@ def _describe(bundle: Bundle | StackBundle) -> dict[str, Any]:
     else:
         heads, embedding = bundle.config.heads, bundle.config.embedding
         facts = {"task": ", ".join(heads) or "embed", "pooling": embedding.pooling}
-        if heads and (labels := next(iter(heads.values())).labels):
+        shape = {"width"} if bundle.config.words else shape
+        if heads and "elmo" not in heads and (labels := next(iter(heads.values())).labels):
             facts["labels"] = ", ".join(labels)
     network = bundle.network
     facts |= {"parameters": sum(weight.numel() for weight in network.parameters()), "vocab_size": network.vocab_size}

@@ -6,7 +6,7 @@ from loomlet.errors import LoomletError
 from loomlet.ops import Engine
 
 VERBS = "translate", "generate", "predict", "embed"
-HELPERS = "translations", "generations", "stream", "summarise", "translate_like", "answer", "choose"
+HELPERS = "translations", "generations", "stream", "summarise", "translate_like", "answer", "choose", "embed_words"
 
 
 class WrongKind(LoomletError, AttributeError):

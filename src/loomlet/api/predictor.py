@@ -14,7 +14,7 @@ from loomlet.data.windowing import in_windows
 from loomlet.errors import LoomletError
 from loomlet.ops import Engine
 from loomlet.store.bundles import StackBundle
-from loomlet.tasks.embed import embed
+from loomlet.tasks.embed import embed, embed_words
 from loomlet.tasks.head import Head, Texts
 from loomlet.tasks.kinds import KINDS, common_needs
 from loomlet.tasks.windows import Frame
@@ -29,7 +29,7 @@ class Predictor(Model):
     def __init__(self, bundle: StackBundle, engine: Engine) -> None:
         super().__init__(engine)
         self.bundle = bundle
-        self.frame = Frame.of(bundle.vocabulary.tokenizer, bundle.config.model.max_positions)
+        self.frame = Frame.of(bundle.vocabulary.tokenizer, bundle.config.model.max_positions, bundle.config.words)
         self.heads = {name: Head.of(bundle, name) for name in bundle.config.heads}
 
     def head(self, task: str | None = None) -> Head:
@@ -44,7 +44,8 @@ class Predictor(Model):
 
     def predicting_head(self, task: str | None = None) -> Head:
         if (head := self.head(task)).config.kind not in KINDS:
-            raise LoomletError("This is a language model, with no head to predict with. Use `generate` or `embed`.")
+            verbs = "`generate` or `embed`" if head.config.kind == "lm" else "`embed`"
+            raise LoomletError(f"This is a language model, with no head to predict with. Use {verbs}.")
         return head
 
     def predict(self, inputs: Any, *, task: str | Sequence[str] | None = None, top: int | None = None,
@@ -97,6 +98,11 @@ class Predictor(Model):
             ):
                 blocks.append(embed(self.bundle, self.frame, [each for (each,) in window], config))
         return blocks[1][0] if single else np.concatenate(blocks)
+
+    def embed_words(self, text: str) -> tuple[list[str], NDArray[np.float32]]:
+        """A text's words, and each one's vector in that context, [words, width]."""
+        with self.engine.running():
+            return embed_words(self.bundle, self.frame, checked_text(text))
 
 
 def _inputs(inputs: Any, layout: Layout, needs: Needs) -> Iterator[Texts]:

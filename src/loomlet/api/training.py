@@ -108,9 +108,9 @@ def start_training(
         for key, frame in frames.items():
             write_frame(frame, folder.path / settings[key][0])
         folder.record(request)
-        from loomlet.training.run import Run
+        from loomlet.training.run import begin_run
 
-        return Run(folder, request, started).complete()
+        return begin_run(folder, request, started)
 
 
 def resume_training(path: Path, budget: Budget, hardware: dict[str, Any], started: float) -> dict[str, Any]:

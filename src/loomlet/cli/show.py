@@ -53,7 +53,7 @@ def _value(value: Any) -> str:
 def summary(fields: Result) -> Iterator[str]:
     yield (
         f"Trained {fields['steps']:,} steps ({fields['epochs']:.1f} epochs) in {duration(fields['seconds'])}, "
-        f"at {fields['tokens_per_second']:,.0f} tokens/s. On the validation data:"
+        f"at {fields['tokens_per_second']:,.0f} tokens/s.{' On the validation data:' * bool(fields['valid'])}"
     )
     valid = fields["valid"]
     for task, its_scores in [("", valid)] if isinstance(valid.get("examples"), int) else valid.items():

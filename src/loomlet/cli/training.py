@@ -27,7 +27,7 @@ from .options import (
     Threads,
 )
 
-TASKS = "translate, classify, similarity, rank, choose, tag, answer, lm, masked-lm, or a recipe."
+TASKS = "translate, classify, similarity, rank, choose, tag, answer, lm, masked-lm, elmo, word2vec, or a recipe."
 
 
 def _run(folder: Path, work: Callable[[], show.Result], as_json: bool) -> None:

@@ -6,6 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from .model import ModelConfig, Share
 from .schema import Section
+from .words import WordsConfig
 
 Pooling = Literal["first", "mean", "max", "last"]
 
@@ -21,8 +22,10 @@ class Columns(Section):
 
 
 class HeadConfig(Section):
-    kind: Literal["lm", "masked_lm", "next_sentence", "classify", "similarity", "rank", "choose", "tag", "answer"]
-    labels: tuple[str, ...] = ()  # of `classify`, `next_sentence` and `tag`, in the order of the outputs
+    kind: Literal[
+        "lm", "masked_lm", "next_sentence", "elmo", "classify", "similarity", "rank", "choose", "tag", "answer"
+    ]
+    labels: tuple[str, ...] = ()  # of `classify`, `next_sentence`, `elmo` and `tag`, in the order of the outputs
     hidden: Literal["tanh", "relu"] | None = None  # a dense layer with this activation comes first
     multi_label: bool = False  # each label has a sigmoid of its own
     # How a whole text is read: at its first token (a causal model's last), as the mean over its tokens, or by SAN.
@@ -58,3 +61,4 @@ class StackConfig(Section):
     vocab_size: PositiveInt
     heads: dict[str, HeadConfig] = Field(default_factory=dict)  # by `--task` name; the first is the default
     embedding: EmbeddingConfig = EmbeddingConfig()
+    words: WordsConfig | None = None  # a model of whole words, in place of the blocks

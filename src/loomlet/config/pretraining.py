@@ -8,10 +8,13 @@ from .model import ModelConfig, Share
 from .recipe import Training
 from .schema import Section
 from .tuning import ColumnOptions
+from .words import ElmoConfig
 
 PRESET_NAMES = {
     "lm": ("auto", "gpt", "gpt2", "gpt2-medium", "gpt2-large", "gpt2-xl"),
     "masked-lm": ("auto", "bert-base", "bert-large"),
+    "elmo": ("auto", "elmo"),
+    "word2vec": ("auto",),
 }
 
 
@@ -39,10 +42,18 @@ class Masking(Section):
     next_sentence: bool = True
 
 
+class Word2Vec(Section):
+    kind: Literal["skip-gram", "cbow"] = "skip-gram"
+    window: PositiveInt = 5  # words on each side, at most
+    negatives: PositiveInt = 5
+    subsampling: Share = 1e-3  # words with a larger share of the text are thinned
+    least_count: PositiveInt = 3
+
+
 class PretrainingRecipe(Training, ColumnOptions):
     model_config = ConfigDict(serialize_by_alias=True)
 
-    task: Literal["lm", "masked-lm"]
+    task: Literal["lm", "masked-lm", "elmo", "word2vec"]
     backbone: str | None = Field(None, alias="from")
     preset: str = "auto"
     data: tuple[str, ...] = ()
@@ -53,6 +64,8 @@ class PretrainingRecipe(Training, ColumnOptions):
     model: ModelConfig = ModelConfig()
     tokenizer: TextTokenizer = TextTokenizer()
     masking: Masking = Masking()
+    elmo: ElmoConfig = ElmoConfig()
+    word2vec: Word2Vec = Word2Vec()
 
     @model_validator(mode="after")
     def _fits_the_task(self) -> Self:
@@ -64,8 +77,20 @@ class PretrainingRecipe(Training, ColumnOptions):
             raise ValueError("model.recurrent is for a translator. Leave it out.")
         if self.label or self.choice:
             raise ValueError(f"`{self.task}` learns from text alone. Leave --label and --choice out.")
-        if self.task == "lm" and (self.masking != Masking() or self.tokenizer.lowercase):
-            raise ValueError("`masking` and tokenizer.lowercase are for the task `masked-lm`. Leave them out.")
+        for task, key, changed in (
+            ("masked-lm", "masking", self.masking != Masking()),
+            ("masked-lm", "tokenizer.lowercase", self.tokenizer.lowercase),
+            ("elmo", "elmo", self.elmo != ElmoConfig()),
+            ("word2vec", "word2vec", self.word2vec != Word2Vec()),
+        ):
+            if changed and self.task != task:
+                raise ValueError(f"`{key}` is for the task `{task}`. Leave it out.")
+        if self.task in ("elmo", "word2vec") and (self.backbone or self.tokenizer.borrowed):
+            raise ValueError(f"`{self.task}` starts from nothing. Leave --from and tokenizer.from out.")
+        if self.task == "word2vec" and self.valid:
+            raise ValueError("`word2vec` has no score to validate. Leave --valid out.")
+        if self.task == "elmo" and self.model.width % 2:
+            raise ValueError("Each direction of ELMo has half of model.width. Give an even number.")
         if self.longest < 8:
             raise ValueError(f"batch.max_length={self.batch.max_length} leaves no room for text. Give 8 or more.")
         return self

@@ -11,12 +11,14 @@ from loomlet.config.model import ModelConfig
 
 
 class Network(nn.Module):
-    def __init__(self, config: ModelConfig, tables: dict[str, int]) -> None:
+    def __init__(self, config: ModelConfig, tables: dict[str, int], width: int | None = None) -> None:
         """`tables` gives the rows of the table for each use, "output" among them."""
         super().__init__()
         self.config, self.vocab_size = config, tables["output"]
         tables = {"shared": self.vocab_size} if config.tie_embeddings else tables
-        self.embeddings = nn.ParameterDict({name: torch.empty(size, config.width) for name, size in tables.items()})
+        self.embeddings = nn.ParameterDict(
+            {name: torch.empty(size, width or config.width) for name, size in tables.items()}
+        )
         self.output_bias = nn.Parameter(torch.zeros(self.vocab_size)) if config.output_bias else None
         self.output: ops.Quantised | None = None  # in int8, this stands in for the output table and its bias
         self.workspaces: dict[Hashable, list[Any]] = {}  # see `runtime.replay.borrowed`

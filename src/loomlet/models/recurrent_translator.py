@@ -67,7 +67,12 @@ class RecurrentTranslator(Network):
         starts, lengths = (x[steps.sequences].cpu().numpy() for x in (sources.offsets, sources.lengths))
         memory = ops.embed(torch.from_numpy(starts.repeat(lengths) + places_within(lengths)).to(device), memory)
         sources, queries = Pack.of(lengths, device), Pack.of([1] * len(lengths), device)
-        (fed, states), keys_values, step, outputs = self.begin(memory, sources), self.keys_values(memory), self.stepper(), []
+        (fed, states), keys_values, step, outputs = (
+            self.begin(memory, sources),
+            self.keys_values(memory),
+            self.stepper(),
+            [],
+        )
 
         def attend(q: Tensor) -> Tensor:
             nonlocal keys_values

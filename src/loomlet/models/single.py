@@ -9,9 +9,11 @@ from loomlet.config.model import ModelConfig
 
 from .answer_network import AnswerNetwork
 from .block import Context
+from .elmo import WordSoftmax
 from .layers import AddNorm, Linear
 from .network import Network
 from .stack import Stack
+from .word_stack import WordStack
 
 
 class LabelHead(nn.Module):
@@ -42,6 +44,8 @@ class MaskedTokenHead(nn.Module):
 def _head(model: ModelConfig, head: HeadConfig) -> nn.Module:
     if head.kind == "lm":
         return nn.Identity()
+    if head.kind == "elmo":
+        return WordSoftmax(len(head.labels), model.width // 2)
     if head.reader == "san":
         return AnswerNetwork(model, head)
     return MaskedTokenHead(model) if head.kind == "masked_lm" else LabelHead(model, head)
@@ -49,8 +53,10 @@ def _head(model: ModelConfig, head: HeadConfig) -> nn.Module:
 
 class SingleStack(Network):
     def __init__(self, config: StackConfig) -> None:
-        super().__init__(config.model, dict.fromkeys(["input", "output"], config.vocab_size))
-        self.stack = Stack(config.model, config.model.layers, causal=config.causal)
+        model, words = config.model, config.words
+        width = words.elmo.character_width if words and words.elmo else model.width
+        super().__init__(model, dict.fromkeys(["input", "output"], config.vocab_size), width)
+        self.stack = WordStack(model, words) if words else Stack(model, model.layers, causal=config.causal)
         self.heads = nn.ModuleDict()  # its own way in would refuse a task called "type" or "items"
         self.heads._modules.update({name: _head(config.model, head) for name, head in config.heads.items()})
 

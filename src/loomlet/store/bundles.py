@@ -37,4 +37,4 @@ class Stored:
     @property
     def has_int8(self) -> bool:
         """Only Transformers do. The others run as they were trained."""
-        return not self.bundle.config.model.recurrent
+        return not (self.bundle.config.model.recurrent or getattr(self.bundle.config, "words", None))

@@ -1,7 +1,9 @@
-"""Opening a model of any kind, by its folder or its name on the hub."""
+"""Opening a model of any kind, by its folder or its name on the hub; or a file of word vectors."""
 
+import os
 from pathlib import Path
 
+from loomlet.data.text import suffix_of
 from loomlet.errors import LoomletError
 
 from .bundles import Stored
@@ -12,10 +14,13 @@ from .hub import locate
 from .naming import gatherer
 from .stack_folder import open_stack
 from .tensors import LAYOUTS, read_shapes, weight_files
+from .vectors import read_vectors
 
 
 def open_model(model: str | Path) -> Stored:
     """Checks the settings, the tokenizer and the tensors' names and shapes, and reads no weights."""
+    if os.path.isfile(path := os.path.expanduser(model)) and suffix_of(Path(path)) in (".txt", ".vec"):  # noqa: PTH111, PTH113
+        return read_vectors(Path(path))
     folder = locate(model)
     if not (files := weight_files(folder)):
         if (folder / "checkpoint").is_dir():

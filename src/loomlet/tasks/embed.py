@@ -1,4 +1,4 @@
-"""One vector for each text."""
+"""One vector for each text, or for each of its words."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,6 +12,7 @@ from loomlet.runtime.reading import Reading
 from loomlet.store.bundles import StackBundle
 
 from .head import Floats, read_windows
+from .tag import WORDS, first_pieces
 from .windows import Frame
 
 
@@ -20,15 +21,16 @@ def embed(bundle: StackBundle, frame: Frame, texts: Sequence[str], config: Embed
     frame = replace(frame, length=min(frame.length, config.window or frame.length))
     pool = np.maximum if config.pooling == "max" else np.add
 
-    def narrowed(ids: Sequence[int]) -> Reading:
-        return Reading(ids, None, {"first": (0,), "last": (len(ids) - 1,)}.get(config.pooling))
+    def narrowed(reading: Reading) -> Reading:
+        ends = {"first": (0,), "last": (len(reading.ids) - 1,)}
+        return Reading(reading.ids, None, ends.get(config.pooling, reading.wanted))
 
     def keep(_: int, states: Tensor) -> tuple[Floats, int]:
         rows = states.numpy()
         return pool.reduce(rows), len(rows)
 
     tokens = bundle.vocabulary.encode(texts)
-    windows = [[narrowed(reading.ids) for reading in frame.windows(ids) if reading.ids] for ids in tokens]
+    windows = [[narrowed(reading) for reading in frame.windows(ids) if reading.ids] for ids in tokens]
     vectors = np.zeros((len(texts), bundle.config.model.width), np.float32)
     counts = np.ones((len(texts), 1), np.float32)
     for index, pooled in enumerate(read_windows(bundle, windows, None, keep)):
@@ -41,3 +43,15 @@ def embed(bundle: StackBundle, frame: Frame, texts: Sequence[str], config: Embed
     if config.normalise:
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     return vectors
+
+
+def embed_words(bundle: StackBundle, frame: Frame, text: str) -> tuple[list[str], NDArray[np.float32]]:
+    """A word's vector is the last state of its first piece."""
+    encoding, words = bundle.vocabulary.tokenizer.encode(text, add_special_tokens=False), WORDS.pre_tokenize_str(text)
+    firsts = first_pieces(encoding.offsets, [span for _, span in words])
+    found = [(word, place) for (word, _), place in zip(words, firsts, strict=True) if place is not None]
+    places, rows = np.unique(np.array([place for _, place in found], np.int64), return_inverse=True)
+    (states,) = read_windows(bundle, [frame.around(encoding.ids, places.tolist())], None, lambda _, x: x.numpy().copy())
+    return [word for word, _ in found], np.concatenate([np.zeros((0, bundle.config.model.width), np.float32), *states])[
+        rows
+    ]

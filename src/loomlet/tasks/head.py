@@ -43,7 +43,7 @@ class Head:
     @classmethod
     def of(cls, bundle: StackBundle, name: str) -> "Head":
         length = min(bundle.config.model.max_positions, bundle.config.heads[name].window or 1 << 30)
-        return cls(bundle, name, Frame.of(bundle.vocabulary.tokenizer, length))
+        return cls(bundle, name, Frame.of(bundle.vocabulary.tokenizer, length, bundle.config.words))
 
     @property
     def config(self) -> HeadConfig:

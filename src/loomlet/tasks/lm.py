@@ -68,7 +68,7 @@ class LanguageTask:
             for text in (train, (Piece(*each) for each in enumerate(valid)))
         )
         self.batcher = Batcher(self.train.count, lambda at: _read(self.train, at), recipe.batch, recipe.seed)
-        self.validation_tokens = self.valid.tokens
+        self.epoch_tokens, self.validation_tokens = self.train.tokens, self.valid.tokens
 
     def batches(self, examples: Ids, progress: float, rng: np.random.Generator) -> list[Windows]:
         """A window in the midst of a document is moved at random, so that no epoch repeats another.

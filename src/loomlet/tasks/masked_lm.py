@@ -72,6 +72,7 @@ class MaskedTask:
         )
         groups = in_lists(held, 1 + 2048 // self.room)
         self.valid = [batch for group in groups for batch in self._batches([([p.ids], None) for p in group], rng)]
+        self.epoch_tokens = self.train.tokens
         self.validation_tokens = sum(batch.tokens for batch in self.valid) * (1 + self.pairs)
 
     def batches(self, examples: Ids, progress: float, rng: np.random.Generator) -> list[Puzzles]:

@@ -9,9 +9,9 @@ from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
-from tokenizers import Regex, pre_tokenizers
 
 from loomlet.data.conll import Sentence
+from loomlet.data.words import splitter
 
 from .head import DIGITS, Head, Prediction, Texts, softmax
 from .labels import Labels, merged_spellings, report_unknown
@@ -22,8 +22,7 @@ Span = tuple[int, int]  # of characters, without the end
 Entity = tuple[int, int, str]  # its first word, its last word, and its type
 Tagged = tuple[list[str], float]  # a tag for each word, and the probability of the least certain
 
-# BERT's words, for every family: a punctuation mark or an ideograph stands alone.
-WORDS = pre_tokenizers.Split(Regex(r"[^\s\p{P}\p{Han}$+<=>^`|~]+|\S"), "removed", invert=True)
+WORDS = splitter()
 
 
 def tag(head: Head, inputs: Sequence[Texts]) -> list[Prediction]:

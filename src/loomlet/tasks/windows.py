@@ -8,6 +8,7 @@ from typing import Self
 
 from tokenizers import Tokenizer
 
+from loomlet.config.words import WordsConfig
 from loomlet.runtime.reading import Reading
 
 Tokens = list[int]
@@ -23,13 +24,14 @@ class Frame:
     pair_closing: Tokens
     second_segment: int
     length: int  # of a whole window
+    marker: int | None = None  # where tokens are bytes, that which starts a word, and stands for it
 
     @classmethod
-    def of(cls, tokenizer: Tokenizer, length: int) -> Self:
+    def of(cls, tokenizer: Tokenizer, length: int, words: WordsConfig | None = None) -> Self:
         one, pair = tokenizer.encode("a"), tokenizer.encode("a", "a")
         opening, closing = _around_texts(one.ids, one.sequence_ids, 1)
         _, between, pair_closing = _around_texts(pair.ids, pair.sequence_ids, 2)
-        return cls(opening, closing, between, pair_closing, pair.type_ids[-1], length)
+        return cls(opening, closing, between, pair_closing, pair.type_ids[-1], length, words.marker if words else None)
 
     @property
     def room(self) -> int:
@@ -40,11 +42,17 @@ class Frame:
         return self.length - len(self.opening) - len(self.between) - len(self.pair_closing)
 
     def one(self, ids: Tokens) -> Reading:
-        return Reading(self.opening + ids + self.closing)
+        return self._by_words(Reading(self.opening + ids + self.closing))
 
     def pair(self, first: Tokens, second: Tokens) -> Reading:
         front, back = self.opening + first + self.between, second + self.pair_closing
-        return Reading(front + back, [0] * len(front) + [self.second_segment] * len(back), None, len(front))
+        segments = [0] * len(front) + [self.second_segment] * len(back)
+        return self._by_words(Reading(front + back, segments, None, len(front)))
+
+    def _by_words(self, reading: Reading) -> Reading:
+        if self.marker is None:
+            return reading
+        return reading._replace(wanted=[i for i, token in enumerate(reading.ids) if token == self.marker or not i])
 
     def windows(self, first: Tokens, second: Tokens | None = None) -> list[Reading]:
         """Windows of like length that hold every token between them."""

@@ -7,7 +7,7 @@ import torch
 from loomlet.messages import log
 from loomlet.store.bundles import StackBundle, Stored
 
-NO_HEAD_TO_LOSE = "lm", "masked_lm", "next_sentence"
+NO_HEAD_TO_LOSE = "lm", "masked_lm", "next_sentence", "elmo"
 
 
 @torch.no_grad()
@@ -25,7 +25,9 @@ def inherit(bundle: StackBundle, stored: Stored, continued: dict[str, str], seed
         known = weights.pop(source, None) if source == name and not name.startswith("heads.") else weights.get(source)
         rows = 0 if known is None else len(known)
         if parameter.dim() == 2 and rows < len(parameter):
-            parameter[rows:].normal_(std=0.02, generator=generator)
+            parameter[rows:].normal_(
+                std=parameter.shape[1] ** -0.5 if bundle.config.words else 0.02, generator=generator
+            )
             if known is not None and name.startswith("embeddings."):  # or their logits would dwarf all others
                 parameter[rows:] += known.mean(0)
         if known is not None:

@@ -11,6 +11,7 @@ from typing import Any
 from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.config.recipe import Budget, Recipe
 from loomlet.config.tuning import TuningRecipe
+from loomlet.errors import LoomletError
 from loomlet.files import write_text
 from loomlet.messages import log
 from loomlet.ops.cpu import arena
@@ -22,6 +23,7 @@ from .loop import Trainer
 from .plan import Plan
 from .presets import check_settings
 from .pretraining.plan import PretrainingPlan
+from .pretraining.word2vec import train_word2vec
 from .run_folder import Request, RunFolder
 from .settings import to_yaml
 from .state import State, load_state, load_tensors, save_checkpoint
@@ -111,9 +113,17 @@ class Run:
         self.started += time.monotonic() - began
 
 
+def begin_run(folder: RunFolder, request: Request, started: float) -> dict[str, Any]:
+    if request.settings.get("task") == "word2vec":
+        return train_word2vec(folder, request, started)
+    return Run(folder, request, started).complete()
+
+
 def resume_run(folder: RunFolder, request: Request, started: float, budget: Budget) -> dict[str, Any]:
     """Go on from the checkpoint if there is one, with `budget` if it is set."""
     state = load_state(folder.checkpoint) if folder.checkpoint.exists() else None
+    if state and budget and state.recipe.task == "word2vec":
+        raise LoomletError("A finished run of word2vec cannot go on. Train again with a larger budget.")
     if budget:
         request.settings["budget"] = budget.model_dump(exclude_none=True)
     if state and budget and (budget.minutes or budget != state.recipe.budget):
@@ -121,4 +131,4 @@ def resume_run(folder: RunFolder, request: Request, started: float, budget: Budg
     if state and state.summary:
         log.info("This run is finished. To train further, give --minutes, or more --epochs or --steps.")
         return state.summary
-    return Run(folder, request, started, state).complete()
+    return Run(folder, request, started, state).complete() if state else begin_run(folder, request, started)

@@ -80,7 +80,7 @@ def anchored(settings: Settings, folder: Path) -> Settings:
         entries = settings[key] if isinstance(settings[key], list | tuple) else [settings[key]]
         settings[key] = list(map(absolute, entries))
     for key in settings.keys() & {"from", "tokenizer.from"}:
-        if isinstance(model := settings[key], Path) or (isinstance(model, str) and Path(absolute(model)).is_dir()):
+        if isinstance(model := settings[key], Path) or (isinstance(model, str) and Path(absolute(model)).exists()):
             settings[key] = absolute(model)
     if isinstance(settings.get("tokenizer"), dict):
         settings["tokenizer"] = anchored(settings["tokenizer"], folder)

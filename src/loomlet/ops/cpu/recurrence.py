@@ -74,7 +74,10 @@ class Step(Function):
 
 def repeated(weight: Tensor, bias: Tensor, activation: str | None) -> Callable[[Tensor], Tensor]:
     book: Book = []
-    settled, layer = Settle.apply(weight, bias, book), (weight.detach().to(engine().dtype), bias.detach(), activation, book)
+    settled, layer = (
+        Settle.apply(weight, bias, book),
+        (weight.detach().to(engine().dtype), bias.detach(), activation, book),
+    )
     return lambda x: Step.apply(x.contiguous(), settled, layer)
 
 

@@ -9,22 +9,26 @@ from torch import Tensor
 from loomlet.config.heads import HeadConfig, StackConfig
 from loomlet.config.pretraining import Keep, PretrainingRecipe
 from loomlet.config.schema import Settings
+from loomlet.config.words import WordsConfig
 from loomlet.data.columns import Layout
 from loomlet.data.documents import files_in, no_text, read_documents, stream_documents
 from loomlet.data.pretrained import Pretrained
 from loomlet.data.raw_text import RawText
 from loomlet.data.text_vocabularies import learn_bytes, learn_word_pieces
 from loomlet.data.vocabulary import Vocabulary
+from loomlet.data.words import MARKER, count_words, spelt_words
 from loomlet.errors import LoomletError
 from loomlet.files import write_text
 from loomlet.messages import duration, log
-from loomlet.models.first_weights import initialise_stack
+from loomlet.models.elmo import SYMBOLS
+from loomlet.models.first_weights import initialise, initialise_stack
 from loomlet.models.single import SingleStack
 from loomlet.runtime.choice import Choice
 from loomlet.store.bundles import StackBundle, Stored
 from loomlet.store.opening import open_model
 from loomlet.store.stack_folder import open_stack, save_stack
 from loomlet.tasks import Scores, Task
+from loomlet.tasks.elmo import ElmoTask
 from loomlet.tasks.lm import LanguageTask
 from loomlet.tasks.masked_lm import MaskedTask
 
@@ -35,6 +39,11 @@ from .presets import BYTES_A_TOKEN, Amount, Start, block_weights, resolve_pretra
 
 SAMPLE_A_TOKEN = 1000  # characters of text to learn a vocabulary from, for each token of it
 PREPARED = 3  # times the text that a budget in minutes can train on, at most
+TASKS: dict[str, type[LanguageTask | MaskedTask | ElmoTask]] = {
+    "lm": LanguageTask,
+    "masked-lm": MaskedTask,
+    "elmo": ElmoTask,
+}
 HEADS = {
     "lm": HeadConfig(kind="lm"),
     "masked_lm": HeadConfig(kind="masked_lm"),
@@ -50,39 +59,46 @@ class PretrainingPlan:
     def __init__(self, asked: PretrainingRecipe, settings: Settings | None, folder: Path, choice: Choice,
                  off_the_clock: OffTheClock) -> None:  # fmt: skip
         """With no `settings`, the recipe is already settled and the folder holds the model."""
-        layout, scratch = Layout(text=asked.text, header=asked.header, sheet=asked.sheet), folder / "checkpoint"
-        stored = None
+        stored, scratch = None, folder / "checkpoint"
         if settings is not None and (name := asked.backbone or asked.tokenizer.borrowed):
             with off_the_clock():
                 stored = open_model(name)
         start = _start(stored, asked) if stored else None
-        text = _surveyed(asked, folder, layout)
+        text = surveyed(asked, folder, hold_out=not asked.valid)
         amount, share = Amount(text.size * text.bytes_a_character, text.count), 1.0
         if settings is None:
             self.recipe, self.bundle = asked, open_stack(folder)
         else:
             self.recipe = resolve_pretraining(settings, amount, choice.speed, start)
-            self.bundle = _new_bundle(self.recipe, text, stored)
+            self.bundle = (
+                _new_elmo(self.recipe, text) if asked.task == "elmo" else _new_bundle(self.recipe, text, stored)
+            )
         recipe, model, self.network = self.recipe, self.recipe.model, self.bundle.network.to(choice.engine.device)
         total, _ = workload(recipe, amount.tokens, choice.speed)
         if settings is not None and recipe.budget.minutes and (share := min(1.0, PREPARED * total / amount.tokens)) < 1:
             log.info(f"The budget is too short for all the text, so {share:.1%} of it, from all over, is prepared.")
 
         given = _files(recipe.valid, folder)
-        valid = read_documents(given, recipe.documents, layout=layout) if recipe.valid else text.held_out()
+        valid = read_documents(given, recipe.documents, layout=_layout(recipe)) if recipe.valid else text.held_out()
         most = (recipe.validation.most_tokens or 0) * BYTES_A_TOKEN / text.bytes_a_character
-        kind = LanguageTask if recipe.task == "lm" else MaskedTask
-        self.task = task = kind(self.bundle, recipe, text.training(share), _first(valid, int(most)), scratch)
+        self.task = task = TASKS[recipe.task](
+            self.bundle, recipe, text.training(share), _first(valid, int(most)), scratch
+        )
         if not task.train.count or not task.validation_tokens:
             raise LoomletError("The tokenizer finds no tokens in the text. Check that it is the right file.")
         self.tasks = dict[str, Task]({recipe.task: task})
-        _, self.seconds = workload(recipe, task.train.tokens, choice.speed)
-        log.info(f"Data: {task.train.tokens:,} tokens to train on. Documents: {text.count:,}.")
+        _, self.seconds = workload(recipe, task.epoch_tokens, choice.speed)
+        log.info(f"Data: {task.epoch_tokens:,} tokens to train on. Documents: {text.count:,}.")
         log.info(
-            f"Model ({recipe.backbone or recipe.preset}): {model.layers} blocks, width {model.width}, "
-            f"{self.bundle.config.vocab_size:,} tokens in the vocabulary, "
+            f"Model ({recipe.backbone or recipe.preset}): {model.layers} layers, width {model.width}, "
+            f"{self._vocab_size:,} tokens in the vocabulary, "
             f"{self._parameters / 1e6:.1f} million parameters."
         )
+
+    @property
+    def _vocab_size(self) -> int:
+        config = self.bundle.config
+        return len(config.heads["elmo"].labels) if config.words else config.vocab_size
 
     @property
     def _parameters(self) -> int:
@@ -95,16 +111,12 @@ class PretrainingPlan:
         """The card may be shared, so it names no file and quotes no text of the user's."""
         (valid,), recipe = scores.values(), self.recipe
         figures = {key: f"{value:.2f}" for key, value in valid.items() if isinstance(value, float)}
-        kind, use = (
-            ("language", 'generate THIS_FOLDER "Once"')
-            if recipe.task == "lm"
-            else ("masked language", "embed THIS_FOLDER text.txt --out vectors.npy")
-        )
+        use = "generate THIS_FOLDER Once" if recipe.task == "lm" else "embed THIS_FOLDER text.txt --out vectors.npy"
         write_text(folder / "README.md", f"""\
-# A Loomlet {kind} model
+# A Loomlet model, from `train {recipe.task}`
 
-A Transformer of {recipe.model.layers} blocks, width {recipe.model.width}, with {self._parameters:,} parameters.
-It was trained from {origin_of(recipe.backbone)} on a text of {self.task.train.tokens:,} tokens, parts of which it \
+It has {recipe.model.layers} layers, width {recipe.model.width}, with {self._parameters:,} parameters.
+It was trained from {origin_of(recipe.backbone)} on a text of {self.task.epoch_tokens:,} tokens, parts of which it \
 can repeat, for {state.step:,} steps ({duration(state.loop_seconds)}). \
 These are the weights of step {state.best_step:,}.
 
@@ -131,11 +143,15 @@ def _files(entries: tuple[str, ...], folder: Path) -> list[Path]:
     return list(files_in(folder / entry for entry in entries))
 
 
-def _surveyed(recipe: PretrainingRecipe, folder: Path, layout: Layout) -> RawText:
-    paths = _files(recipe.data, folder)
+def _layout(recipe: PretrainingRecipe) -> Layout:
+    return Layout(text=recipe.text, header=recipe.header, sheet=recipe.sheet)
+
+
+def surveyed(recipe: PretrainingRecipe, folder: Path, hold_out: bool) -> RawText:
+    paths, layout = _files(recipe.data, folder), _layout(recipe)
     text = RawText(
         lambda: stream_documents(paths, recipe.documents, "file", layout),
-        recipe.keep, recipe.seed, not recipe.valid, folder / "checkpoint",
+        recipe.keep, recipe.seed, hold_out, folder / "checkpoint",
     )  # fmt: skip
     if text.duplicates or text.filtered:
         filtered = f", {text.filtered:,} by the settings under `keep`" * (recipe.keep != Keep())
@@ -158,7 +174,7 @@ def _first(documents: Iterable[str], characters: int) -> list[str]:
 
 def _start(stored: Stored, recipe: PretrainingRecipe) -> Start:
     name, bundle, writes = recipe.backbone or recipe.tokenizer.borrowed, stored.bundle, recipe.task == "lm"
-    if not isinstance(bundle, StackBundle) or bundle.config.causal != writes:
+    if not isinstance(bundle, StackBundle) or bundle.config.causal != writes or bundle.config.words:
         cause, example = ("write text", "GPT-2") if writes else ("fill in hidden words", "BERT")
         raise LoomletError(f"{name} cannot {cause}. For `{recipe.task}`, give a model such as {example}.")
     size = bundle.config.vocab_size + (writes and bundle.vocabulary.end is None)
@@ -184,6 +200,20 @@ def _new_bundle(recipe: PretrainingRecipe, text: RawText, stored: Stored | None)
         inherit(bundle, stored, {name: name for name in names if name in old.config.heads}, recipe.seed)
     else:
         initialise_stack(bundle.network, recipe.model, recipe.seed, waves=recipe.preset == "auto")
+    return bundle
+
+
+def _new_elmo(recipe: PretrainingRecipe, text: RawText) -> StackBundle:
+    """Any word can be read. Those that it learns to predict are the commonest of the ones that recur."""
+    size, weights = recipe.tokenizer.vocab_size, block_weights(recipe.model, recipe.elmo)
+    check_memory(weights + size * recipe.model.width // 2)
+    counts = count_words(piece.text for piece in text.training(SAMPLE_A_TOKEN * size / text.size))
+    head = HeadConfig(kind="elmo", labels=tuple(word for word, count in counts.most_common(size) if count > 1))
+    words = WordsConfig(elmo=recipe.elmo, marker=MARKER)
+    config = StackConfig(model=recipe.model, causal=False, vocab_size=SYMBOLS, heads={"elmo": head}, words=words)
+    bundle = StackBundle(config, SingleStack(config), spelt_words())
+    initialise(bundle.network, recipe.model, recipe.seed)
+    bundle.network.table("input").data *= recipe.model.width**0.5
     return bundle
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from loomlet.config.model import ModelConfig
 from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.config.schema import Settings, merge
+from loomlet.config.words import ElmoConfig
 from loomlet.errors import LoomletError
 
 from ..auto import ANY_WIDTH, adapting_steps, along, head_count, step_settings
@@ -18,8 +19,13 @@ WEIGHTS_A_TOKEN = 4  # the most that the data can support
 
 _STACK = {"positions": "learned", "scale_embeddings": False}
 FAMILIES = {
-    "lm": {"model": _STACK | {"norm_first": True, "activation": "gelu_tanh"}},
-    "masked-lm": {"model": _STACK | {"activation": "gelu", "embedding_norm": True, "segments": 2, "output_bias": True}},
+    "lm": {"model": _STACK | {"norm_first": True, "activation": "gelu_tanh", "max_positions": 256}},
+    "masked-lm": {
+        "model": _STACK
+        | {"activation": "gelu", "embedding_norm": True, "segments": 2, "output_bias": True, "max_positions": 128}
+    },
+    "elmo": {"model": {"layers": 2, "heads": 1, "max_positions": 2048}, "batch.max_length": 64},
+    "word2vec": {"model": {"width": 100, "heads": 1}, "tokenizer.vocab_size": 1_000_000, "optimizer.rate": 0.025},
 }
 
 
@@ -54,6 +60,14 @@ PRESETS = {
     "gpt2-xl": merge(_GPT2, _shape(48, 1600)),
     "bert-base": merge(_BERT, _shape(12, 768)),
     "bert-large": merge(_BERT, _shape(24, 1024)),
+    "elmo": {
+        "model.width": 1024,
+        "tokenizer.vocab_size": 100_000,
+        "batch.tokens": 7680,
+        "optimizer": {"rate": 1e-3, "clip": 10},
+        "budget.epochs": 10,
+        "checkpoint.every_seconds": 600,
+    },
 }
 
 
@@ -76,16 +90,19 @@ class Start(NamedTuple):
     has_pairs: bool = True
 
 
-def block_weights(model: ModelConfig) -> int:
+def block_weights(model: ModelConfig, elmo: ElmoConfig | None = None) -> int:
+    if elmo:
+        return 9 * model.layers * elmo.cells * model.width + 2 * elmo.highways * sum(elmo.filters) ** 2
     return model.layers * (4 * model.width + 2 * model.ffn_width) * model.width
 
 
 def workload(recipe: PretrainingRecipe, tokens: float, speed: float) -> tuple[float, float]:
     """Roughly how many tokens the budget pays for, and how many seconds they take."""
     model, budget, a_step = recipe.model, recipe.budget, _step_tokens(recipe, tokens)
-    blocks, table = block_weights(model), recipe.tokenizer.vocab_size * model.width
-    cost = 6.0 * (blocks + table * (1 if recipe.task == "lm" else recipe.masking.share))
-    cost += 12 * model.layers * model.width * recipe.longest  # attention
+    elmo = recipe.elmo if recipe.task == "elmo" else None
+    blocks, table = block_weights(model, elmo), recipe.tokenizer.vocab_size * model.width
+    cost = 6.0 * (blocks + table * (recipe.masking.share if recipe.task == "masked-lm" else 1))
+    cost += 6 * blocks if elmo else 12 * model.layers * model.width * recipe.longest  # small steps, or attention
     cost += (400 * (blocks + table) + blocks * 26 * model.width * (recipe.optimizer.name == "muon")) / a_step
     if budget.minutes:
         total = min(60 * budget.minutes * speed / cost, tokens * (recipe.schedule.most_epochs or math.inf))
@@ -124,34 +141,47 @@ def resolve_pretraining(
         choices.settings = merge(settings, {"tokenizer.vocab_size": start.vocab_size})
     if preset:
         _, total = choices.add(preset)
+    elif settings["task"] == "word2vec":
+        epochs = round(along(amount.tokens, {1e5: 30, 3e6: 8, 1e8: 3, 1e9: 1}))
+        return choices.add({"budget.epochs": epochs, "schedule": {"name": "linear", "most_epochs": 3 * epochs}})[0]
     else:
         _, total = _adapting(choices, start) if start and start.model else _auto(choices, amount)
     return choices.add({"validation.most_tokens": int(min(max(0.02 * total, 4000), 400_000))})[0]
 
 
 def _auto(choices: _Choices, amount: Amount) -> tuple[PretrainingRecipe, float]:
-    tokens, writes = amount.tokens, choices.settings["task"] == "lm"
+    tokens, task = amount.tokens, choices.settings["task"]
+    writes = task != "masked-lm"
     fixed, _ = choices.add({
         "budget.epochs": round(along(tokens, {3e4: 30, 3e5: 16, 3e6: 6, 3e7: 1}) * (1 if writes else 3)),
-        "model": {"width": ANY_WIDTH, "heads": 1, "max_positions": 256 if writes else 128},
+        "model": {"width": ANY_WIDTH, "heads": 1},
         "tokenizer.vocab_size": int(min(max(round(4 * math.sqrt(tokens), -2), 500), 32000)),
         "optimizer": {"name": "muon", "momentum": 0.9, "betas": (0.9, 0.99), "clip": 1.0, "average": 0.05},
         "schedule.name": "trapezoid",
         "batch.tokens": int(min(max(round(tokens / 30, -2), 512), 4096)),
     })  # fmt: skip
-    choices.add({"batch.max_length": fixed.model.max_positions})
+    if task == "elmo":
+        choices.add({"tokenizer.vocab_size": 2 * fixed.tokenizer.vocab_size})
+    else:
+        choices.add({"batch.max_length": fixed.model.max_positions})
     multiple = fixed.model.heads
     for layers, width in reversed(SHAPES):
         width = -(-width // multiple) * multiple if fixed.model.width == ANY_WIDTH else fixed.model.width
-        recipe, total = choices.add({"model": {"layers": layers, "width": width, "ffn_width": 4 * width}})
-        weights = block_weights(recipe.model)
+        if task == "elmo":
+            filters = [max(1, width * share // 16) for share in (1, 2, 3, 4, 6)]
+            recipe, total = choices.add(
+                {"model.width": width, "elmo": {"cells": 2 * width, "filters": filters, "highways": 1}}
+            )
+        else:
+            recipe, total = choices.add({"model": {"layers": layers, "width": width, "ffn_width": 4 * width}})
+        weights = block_weights(recipe.model, recipe.elmo if task == "elmo" else None)
         if total * (1 if writes else 0.25) >= TOKENS_A_WEIGHT * weights and weights <= WEIGHTS_A_TOKEN * tokens:
             break
     if total > 4e7:  # a long run can afford fewer, steadier steps
         choices.add({"batch.tokens": min(32768, round(4096 * math.sqrt(total / 4e7)))})
     repeats = total / tokens * (1 if writes else 0.15)
     recipe, total = choices.add({
-        "model.heads": head_count(recipe.model.width),
+        "model.heads": 1 if task == "elmo" else head_count(recipe.model.width),
         "model.dropout": along(repeats, {2: 0.0, 5: 0.05, 15: 0.15, 40: 0.25, 200: 0.35}),
     })  # fmt: skip
     a_step = _step_tokens(recipe, tokens)

@@ -11,6 +11,7 @@ from loomlet.config.tuning import TuningRecipe
 from loomlet.data.language import foreign_language
 
 from ..auto import adapting_steps, along
+from ..pretraining.presets import block_weights
 from ..settings import overlay
 
 if TYPE_CHECKING:
@@ -82,7 +83,10 @@ class Amount(NamedTuple):
 
 def tokens_a_second(config: StackConfig, speed: float) -> float:
     model = config.model
-    weights = model.layers * (4 * model.width + 2 * model.ffn_width) * model.width
+    if words := config.words:  # small steps take several times as long; ELMo is frozen, and its tokens are bytes
+        reader = 8 * words.reader * (model.width + words.reader)
+        return speed / 6 / ((4 * reader + block_weights(model, words.elmo)) / 5 if words.elmo else 4 * reader)
+    weights = block_weights(model)
     return speed * EFFICIENCY / 6 / (weights + config.causal * config.vocab_size * model.width)
 
 
@@ -112,7 +116,7 @@ def auto_tuning(
     `probed` tokens have been read to fit a head. A few large steps would only spoil it.
     """
     model, epochs = config.model, max(_usual_epochs(amount.examples), along(max(amount.classes, 1), {10: 1, 80: 6}))
-    epochs *= (768 / min(model.width, 768)) ** 0.5
+    epochs *= 2.5 if config.words else (768 / min(model.width, 768)) ** 0.5
     choices = merge({
         "budget.epochs": round(epochs),
         "validation.at_start": bool(probed),
@@ -123,8 +127,12 @@ def auto_tuning(
         # Most rows of a multilingual table are never read, and updating it would take most of the time.
         "optimizer.freeze": ["embeddings"] if config.vocab_size > 100_000 and not config.causal else [],
     })  # fmt: skip
+    if config.words:  # only what reads the vectors is trained, and it starts from nothing
+        frozen = ["embeddings", *["stack.elmo"] * bool(config.words.elmo)]
+        choices = merge(choices, {"optimizer": {"freeze": frozen, "layer_decay": 1, "head_boost": 1}})
     recipe = checked_tuning(settings, choices=choices)
     epochs = epochs_of(recipe, amount, tokens_a_second(config, speed), probed / 3)
     steps = max(1.0, epochs * steps_an_epoch(recipe, amount) / recipe.batch.accumulate)
     caution = along(steps, {20: 0.2, 400: 1}) if probed else 1
-    return checked_tuning(settings, choices=merge(choices, adapting_steps(steps, model.width, caution)))
+    rates = adapting_steps(steps, model.width, caution) | ({"optimizer.rate": 0.005} if config.words else {})
+    return checked_tuning(settings, choices=merge(choices, rates))

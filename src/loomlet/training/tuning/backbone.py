@@ -21,18 +21,30 @@ from loomlet.tasks.labels import Labels
 from ..inheriting import inherit
 from .material import Material
 
+READER = 128  # the width of the LSTM over word vectors
+
 
 def with_heads(stored: Stored, materials: Sequence[Material], recipe: TuningRecipe) -> tuple[StackBundle, set[str]]:
     """The bundle, and the names of the heads that start from nothing."""
     if not isinstance(old := stored.bundle, StackBundle):
         raise LoomletError(f"{recipe.backbone} is a translator. Give --from a model such as BERT or GPT-2.")
+    if old.config.words and any(each.kind == "answer" for each in materials):
+        raise LoomletError(f"{recipe.backbone} is a model of words. For `answer`, give --from a model such as BERT.")
     continued = {each.name: name for each in materials if (name := _continued(each, old.config, len(materials) == 1))}
     heads = {each.name: _head(each, old.config, continued.get(each.name), recipe) for each in materials}
     vocabulary, vocab_size = _with_markers(old)
     changes: dict[str, Any] = recipe.model.model_dump(exclude_none=True)
     if not old.config.causal:  # nothing will read its output layer
         changes |= {"tie_embeddings": True, "output_bias": False}
-    parts = {"model": old.config.model.model_copy(update=changes), "heads": heads, "vocab_size": vocab_size}
+    words = old.config.words
+    if words and not words.reader:
+        words, changes = words.model_copy(update={"reader": READER}), {"dropout": 0.35} | changes
+    parts = {
+        "words": words,
+        "model": old.config.model.model_copy(update=changes),
+        "heads": heads,
+        "vocab_size": vocab_size,
+    }
     config = old.config.model_copy(update=parts)
     bundle = StackBundle(config, SingleStack(config), vocabulary)
     inherit(bundle, stored, continued, recipe.seed)
@@ -72,7 +84,9 @@ def _head(material: Material, old: StackConfig, continued: str | None, recipe: T
         settings = head.model_dump() | {"labels": [*head.labels, *added], "temperature": 1, "abstain": None}
     elif kind in ("classify", "similarity", "rank", "choose"):
         is_pair = material.columns and len(material.columns.text) == 2
-        if kind == "classify" and is_pair and recipe.pair_head == "san":
+        if old.words:
+            settings["reader"] = "mean"
+        elif kind == "classify" and is_pair and recipe.pair_head == "san":
             settings["reader"] = "san"
         elif old.embedding.trained and old.embedding.pooling == "mean":
             settings["reader"] = "mean"

@@ -17,7 +17,7 @@ from loomlet.tasks.lessons import Lesson
 @torch.no_grad()
 def fit_head(head: Head, lessons: list[Lesson], most_tokens: float) -> int:
     """Gives the number of tokens that it read: none, for any other kind of head."""
-    if (head.config.kind, head.config.reader) != ("classify", "mean"):
+    if (head.config.kind, head.config.reader) != ("classify", "mean") or head.bundle.config.words:
         return 0
     from sklearn.linear_model import LogisticRegression
 

@@ -32,7 +32,7 @@ def write_card(
     )
     lines = [
         "# A fine-tuned Loomlet model",
-        f"A Transformer of {model.layers} blocks, width {model.width}, fine-tuned from {origin} for {state.step:,} "
+        f"A model of width {model.width}, fine-tuned from {origin} for {state.step:,} "
         f"steps ({duration(state.loop_seconds)}). These are the weights of step {state.best_step:,}.",
         "```sh\nloomlet predict THIS_FOLDER < text.txt\n```",
         _table(["Task", "Kind", "Trained on", "Validated on", "Scores"], rows),

@@ -1,0 +1,48 @@
+"""Vocabularies of whole words, for static vectors and for ELMo."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from unicodedata import normalize
+
+import regex
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+
+from .pretrained import Pretrained
+
+WORD = r"[^\s\p{P}\p{Han}$+<=>^`|~]+|\S"  # BERT's words: a punctuation mark or an ideograph stands alone
+UNKNOWN = "[no such word]"
+BYTES = sorted(pre_tokenizers.ByteLevel.alphabet())
+MARKER = BYTES.index("Ġ")  # a space
+
+
+def splitter() -> pre_tokenizers.PreTokenizer:
+    return pre_tokenizers.Split(Regex(WORD), "removed", invert=True)
+
+
+def words_of(text: str) -> list[str]:
+    return regex.findall(WORD, normalize("NFC", text))
+
+
+def count_words(texts: Iterable[str]) -> Counter[str]:
+    return Counter(word for text in texts for word in words_of(text))
+
+
+def _finished(tokenizer: Tokenizer, between: int, lowercase: bool = False) -> Pretrained:
+    tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), *[normalizers.Lowercase()] * lowercase])
+    tokenizer.post_processor = processors.TemplateProcessing("$A", "$A | $B", [("|", between)])
+    return Pretrained(tokenizer, None, None)
+
+
+def listed_words(words: Sequence[str]) -> Pretrained:
+    """Token 0 is any other word. If few words have capitals, text is read without them."""
+    tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate([UNKNOWN, *words])}, unk_token=UNKNOWN))
+    tokenizer.pre_tokenizer = splitter()
+    return _finished(tokenizer, 0, lowercase=sum(word != word.lower() for word in words) * 1000 < len(words))
+
+
+def spelt_words() -> Pretrained:
+    """Each word is the marker and then its bytes."""
+    tokenizer = Tokenizer(models.BPE({byte: i for i, byte in enumerate(BYTES)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([splitter(), pre_tokenizers.ByteLevel(True, use_regex=False)])
+    tokenizer.decoder = decoders.ByteLevel()
+    return _finished(tokenizer, MARKER)
