@@ -14,6 +14,8 @@ RUNS = {  # the subfolder of the data, the languages, and what follows `loomlet 
     "1": ("", "de", "en", ["translate", "--minutes", "1"]),
     "5": ("", "de", "en", ["translate", "--minutes", "5"]),
     "30": ("", "de", "en", ["translate", "--minutes", "30"]),
+    "lstm": ("", "de", "en", ["translate", "--preset", "lstm", "--minutes", "1"]),
+    "gru": ("", "de", "en", ["translate", "--preset", "gru", "--minutes", "1"]),
     "classic": ("", "de", "en", ["multi30k-classic"]),
     "en-de": ("tok", "en", "de", ["translate", "--minutes", "45"]),
 }

@@ -21,7 +21,7 @@ RUNS = {  # what follows `loomlet train`, what follows `loomlet evaluate MODEL`,
     "cola": (f"classify cola/train.tsv.gz --label 2 {BERT}", "cola/dev.tsv", "matthews"),
     "sst2": (f"classify sst2/train.tsv.gz {BERT} --minutes 15", "sst2/dev.tsv", "accuracy"),
     "conll": ("tag conll2003/eng.train.gz --from google-bert/bert-base-cased", "conll2003/eng.testb.gz", "f1"),
-    "squad": ("answer squad1/train-subset-v1.1.json.gz --minutes 40", "squad1/dev-v1.1.json.gz", "f1"),
+    "squad": ("answer squad1/train-subset-v1.1.json.gz --minutes 15", "squad1/dev-v1.1.json.gz", "f1"),
     "wikiqa": (f"rank wikiqa/WikiQA-train.txt.gz {BERT}", "wikiqa/WikiQA-test-filtered.tsv.gz", "map"),
     "stories": (
         f"choose {STORIES.format('val')} --from openai-community/openai-gpt", STORIES.format("test"), "accuracy"

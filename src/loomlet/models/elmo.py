@@ -45,10 +45,10 @@ class CharacterEncoder(nn.Module):
         super().__init__()
         features = sum(config.filters)
         self.filters = nn.ModuleList(Linear(config.character_width * k, n) for k, n in enumerate(config.filters, 1))
-        self.highways = nn.ModuleList(Linear(features, features, fused=2) for _ in range(config.highways))
-        self.projection = Linear(features, width)
-        for highway in self.highways:
-            highway.bias.data[features:] = -2  # type: ignore[index]  # its gate starts nearly shut
+        highways = [Linear(features, features, fused=2) for _ in range(config.highways)]
+        for highway in highways:
+            highway.bias.data[features:] = -2  # its gate starts nearly shut
+        self.highways, self.projection = nn.ModuleList(highways), Linear(features, width)
 
     def forward(self, spellings: list[Spelling], table: Tensor) -> Tensor:
         """A filter starts at each symbol of a word, and reads padding past its end."""

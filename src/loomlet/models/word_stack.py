@@ -21,7 +21,8 @@ class WordStack(nn.Module):
     def __init__(self, model: ModelConfig, words: WordsConfig) -> None:
         super().__init__()
         self.dropout, self.marker = model.dropout, words.marker or 0
-        self.elmo, self.mix = (Elmo(model, words.elmo), ScalarMix(1 + model.layers)) if words.elmo else (None, None)
+        self.elmo = Elmo(model, words.elmo) if words.elmo else None
+        self.mix = ScalarMix(1 + model.layers) if words.elmo else None
         self.reader = BothWays("lstm", model.width, words.reader) if words.reader else None
         self.merge = Linear(2 * words.reader, model.width) if words.reader else None
 

@@ -9,6 +9,7 @@ from loomlet.data.vocabulary import Vocabulary
 from loomlet.models.block import Block
 from loomlet.models.layers import AddNorm, Linear
 from loomlet.models.stack import Stack
+from loomlet.models.translator import EncoderDecoder
 
 from .folder import Bundle
 
@@ -18,6 +19,7 @@ ACTIVATIONS = {"relu": "RELU", "gelu": "GELU", "gelu_tanh": "GELUTanh", "swish":
 def write_ctranslate2(bundle: Bundle, folder: Path) -> None:
     """The network must hold its weights."""
     network, model = bundle.network.requires_grad_(False), bundle.config.model
+    assert isinstance(network, EncoderDecoder)
     spec = specs.TransformerSpec.from_config(
         (model.layers, model.decoder_layers),
         model.heads,

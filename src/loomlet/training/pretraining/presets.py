@@ -18,7 +18,7 @@ TOKENS_A_WEIGHT = 2  # the least training that a larger shape must get
 WEIGHTS_A_TOKEN = 4  # the most that the data can support
 
 _STACK = {"positions": "learned", "scale_embeddings": False}
-FAMILIES = {
+FAMILIES: dict[str, Settings] = {
     "lm": {"model": _STACK | {"norm_first": True, "activation": "gelu_tanh", "max_positions": 256}},
     "masked-lm": {
         "model": _STACK
