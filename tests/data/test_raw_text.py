@@ -35,7 +35,7 @@ def test_each_document_is_used_once_on_one_side(monkeypatch, entries):
     monkeypatch.setattr(raw_text, "ENTRIES", entries)
     texts = [f"document number {n}" for n in random.Random(0).choices(range(400), k=500)]
     text = surveyed([*texts, " \n"])
-    train, valid = joined(text.training()), text.held_out()
+    train, valid = joined(text.training()), joined(text.held_out())
     assert sorted(train + valid) == sorted(set(texts))
     assert (text.duplicates, text.count, text.size) == (500 - len(set(texts)), len(train), len("".join(train)))
     assert len(valid) == pytest.approx(len(train) / 19, abs=2)
@@ -44,7 +44,7 @@ def test_each_document_is_used_once_on_one_side(monkeypatch, entries):
 @pytest.mark.parametrize("word", ["word ", "文字"])
 def test_the_end_of_a_lone_document_is_held_out(word):
     text = surveyed([word * 2000])
-    (train,), (valid,) = joined(text.training()), text.held_out()
+    (train,), (valid,) = joined(text.training()), joined(text.held_out())
     assert train + valid == word * 2000
     assert len(valid) == pytest.approx(100 * len(word), abs=5)
 
@@ -76,6 +76,11 @@ def test_sentences_are_found_in_lines_and_in_wrapped_prose():
     ]
     wrapped = "It was late when the two of\nthem came home. Nobody was\nup, and the fire had long\ngone out."
     assert [each.split()[0] for each in sentences(wrapped)] == ["It", "Nobody"]
+
+
+def test_ideographs_may_fill_the_vocabulary():
+    text = "".join(map(chr, range(0x4E00, 0x4E00 + 800))) * 2
+    assert 1 not in learn_word_pieces([text], 1000, lowercase=False).encode([text])[0]
 
 
 def test_word_pieces_are_the_same_every_time(pairs):

@@ -10,6 +10,7 @@ import torch
 import loomlet
 from loomlet import LoomletError
 from loomlet.config.heads import StackConfig
+from loomlet.data.batching import Cursor
 from loomlet.data.raw_text import Piece
 from loomlet.models.first_weights import initialise_stack
 from loomlet.models.single import SingleStack
@@ -81,6 +82,7 @@ def test_windows_stay_inside_documents_and_predict_the_next_token(pretrain, docu
     wholes = [f" {' '.join(map(str, [0, *ids, 0]))} " for ids in model.bundle.vocabulary.encode(texts)]
     task, starts = task_of(LanguageTask, model, texts, tmp_path), set()
     for seed in range(10):
+        task.batcher.next(Cursor(epoch=seed))
         (batch,) = task.batches(np.arange(task.train.count), 0, np.random.default_rng(seed))
         labels = np.split(batch.labels, np.cumsum([len(each.ids) for each in batch.readings])[:-1])
         for reading, gold in zip(batch.readings, labels, strict=True):
@@ -88,6 +90,9 @@ def test_windows_stay_inside_documents_and_predict_the_next_token(pretrain, docu
             assert any(f" {' '.join(map(str, [*reading.ids, gold[-1]]))} " in whole for whole in wholes)
             starts.add(tuple(reading.ids))
         assert np.count_nonzero(batch.labels == 0) == 3
+        if not seed:  # each token once, but for a first one that has no start token before it
+            assert 0 <= task.train.tokens - 3 - len(batch.labels) <= 3
+            assert " ".join(map(str, np.concatenate(labels[1:6]))) in wholes[1]
     assert len(starts) > 3 * task.train.count
 
 
@@ -181,6 +186,25 @@ def test_mistakes_are_named(pretrain, documents, tiny_checkpoint, tmp_path, task
     with pytest.raises(LoomletError, match=message):
         pretrain(task, documents, steps=1, **options)
     assert not (tmp_path / "model-0").exists()
+
+
+def test_an_adapted_runs_recipe_runs_again(pretrain, documents, tiny_checkpoint, tmp_path):
+    first = pretrain("masked-lm", documents, from_=tiny_checkpoint("bert", "pretraining"), steps=2).folder
+    loomlet.train(first / "recipe.yaml", out=tmp_path / "again", precision="fp32", threads=1)
+    assert (first / "model.safetensors").read_bytes() == (tmp_path / "again/model.safetensors").read_bytes()
+
+
+def test_a_table_may_be_validated_on_plain_text(pretrain, documents, files):
+    assert pretrain("lm", documents, text="text", valid=files[1], steps=1).generate("The", max_tokens=2, min_tokens=2)
+
+
+def test_resume_refuses_a_folder_with_a_new_file(pretrain, documents, tmp_path):
+    (books := tmp_path / "books").mkdir()
+    (books / "a.jsonl").write_bytes(documents.read_bytes())
+    folder = pretrain("lm", books, steps=1).folder
+    (books / "z.txt").write_text("More.")
+    with pytest.raises(LoomletError, match="there are now 2"):
+        loomlet.resume(folder, steps=2)
 
 
 def test_a_folder_may_hold_the_run_itself(pretrain, pairs, tmp_path):

@@ -27,7 +27,7 @@ MULTI30K = Path(__file__).parents[3] / "shared/data/multi30k"
         ("budget={steps: 1, epochs: 1}", "Give one budget, not epochs and steps"),
         ("model.heads=many", "model.heads cannot be 'many'"),
         ("model=3", "model cannot be 3"),
-        ("preset=huge", "'auto', 'classic', 'base' or 'big'"),
+        ("preset=huge", "'auto', 'classic', 'base', 'big'"),
         ("model.width", "KEY=VALUE"),
         ("model.width=[", "not valid YAML"),
     ],

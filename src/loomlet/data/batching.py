@@ -51,6 +51,11 @@ class Batcher:
             self.start, self.window = cursor, shuffled(places, self.count, self.seed, cursor.epoch)
         return self.window[cursor.place - self.start.place : end - self.start.place]
 
+    @property
+    def epoch(self) -> int:
+        """That of the last batch."""
+        return self.start.epoch
+
     @cached_property
     def usual_size(self) -> float:
         """The examples in a batch."""

@@ -50,6 +50,7 @@ class Needs:
     labelled: bool = False
     is_label: Callable[[str], bool] = lambda cell: False  # whether a cell is plainly one
     choices: bool = False  # the texts are joined into one context, and choices follow it
+    every_column: bool = True  # even one that JSON Lines first have far down, at the cost of a second reading
     remembered: Columns | None = None  # used for a table of the same layout
 
 
@@ -96,7 +97,7 @@ def open_columns(path: Path, layout: Layout, needs: Needs, lines: Iterator[str] 
     if lines:
         table = arriving_table(path, lines, header)
     else:
-        table = squad_table(path) or open_table(path, header=header, sheet=layout.sheet, all_keys=True)
+        table = squad_table(path) or open_table(path, header=header, sheet=layout.sheet, all_keys=needs.every_column)
     text = [_find(table, column, "--text") for column in layout.text]
     label = _find(table, layout.label, "--label") if layout.label else None
     if label in text:

@@ -36,13 +36,19 @@ def stream_documents(paths: Sequence[Path], unit: Unit | None, plain: Unit, layo
     """Each document in pieces, so that none need fit in memory. Blank ones come too."""
     if unit not in (None, *get_args(Unit)):
         raise LoomletError(f"--documents cannot be {unit!r}. Use file, paragraph or line.")
-    for path in files_in(paths):
-        if suffix_of(path) in TABLES or layout != Layout():
-            chosen = open_columns(path, layout, Needs())
+    files = list(files_in(paths))
+    all_tables = layout != Layout() and not has_table(files)  # whatever their names
+    for path in files:
+        if suffix_of(path) in TABLES or all_tables:
+            chosen = open_columns(path, layout, Needs(every_column=False))
             for (text,) in map(chosen.texts, chosen.table.written):
                 yield from _split(text.replace("\r\n", "\n").split("\n"), unit or "file")
         else:
             yield from _split(read_lines(path, tail=True), unit or plain)
+
+
+def has_table(files: Iterable[Path]) -> bool:
+    return any(suffix_of(path) in TABLES for path in files)
 
 
 def files_in(paths: Iterable[Path]) -> Iterator[Path]:
@@ -58,13 +64,13 @@ def files_in(paths: Iterable[Path]) -> Iterator[Path]:
 
 def _split(lines: Iterable[str], unit: Unit) -> Iterable[Iterable[str]]:
     if unit == "file":
-        return [_pieces(lines)]
+        return [pieces_of(lines)]
     if unit == "line":
-        return ([line] if len(line) < PIECE else _pieces([line]) for line in lines)
-    return (_pieces(run) for filled, run in groupby(lines, lambda line: bool(line.strip())) if filled)
+        return ([line] if len(line) < PIECE else pieces_of([line]) for line in lines)
+    return (pieces_of(run) for filled, run in groupby(lines, lambda line: bool(line.strip())) if filled)
 
 
-def _pieces(lines: Iterable[str]) -> Iterator[str]:
+def pieces_of(lines: Iterable[str]) -> Iterator[str]:
     held, size = list[str](), 0
     for line in lines:
         held.append(line)

@@ -16,7 +16,7 @@ import numpy as np
 from loomlet.config.pretraining import Keep
 from loomlet.errors import LoomletError
 
-from .documents import WORD_END
+from .documents import WORD_END, pieces_of
 
 Documents = Callable[[], Iterable[Iterable[str]]]  # each in pieces
 ENTRY = np.dtype([("hash", "<u8"), ("number", "<i8"), ("size", "<i8")])
@@ -87,8 +87,8 @@ class RawText:
                 yield piece
             passed += len(piece.text)
 
-    def held_out(self) -> list[str]:
-        return joined(self._pieces(HELD_OUT))
+    def held_out(self) -> Iterator[Piece]:
+        return self._pieces(HELD_OUT)
 
     def _pieces(self, wanted: int) -> Iterator[Piece]:
         for number, (fate, document) in enumerate(zip(self.fates.data, self.read(), strict=False)):
@@ -101,6 +101,10 @@ class RawText:
 
 def joined(pieces: Iterable[Piece]) -> list[str]:
     return ["".join(piece.text for piece in run) for _, run in groupby(pieces, lambda piece: piece.document)]
+
+
+def in_pieces(documents: Iterable[str]) -> Iterator[Piece]:
+    return (Piece(number, text) for number, whole in enumerate(documents) for text in pieces_of(whole.split("\n")))
 
 
 def _letters(text: str) -> int:

@@ -1,8 +1,10 @@
 """Learning GPT-2's and BERT's kinds of vocabulary from raw text, and encoding it on all cores."""
 
 import json
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
@@ -40,12 +42,10 @@ def learn_word_pieces(texts: Sequence[str], size: int, lowercase: bool) -> Pretr
     counts, seen = Counter[str](), Counter("".join(texts))
     for sign, count in [*seen.items(), *((chr(code), 0) for code in range(33, 127))]:
         counts.update(dict.fromkeys("".join(normalizer.normalize_str(sign).split()), count))
-    alphabet = sorted(counts, key=lambda sign: (-counts[sign], sign))[: size * 2 // 5]
-    inner = [
-        f"##{sign}"
-        for sign in alphabet
-        if len(tokenizer.pre_tokenizer.pre_tokenize_str(normalizer.normalize_str(2 * sign))) == 1
-    ]
+    signs, split = sorted(counts, key=lambda sign: (-counts[sign], sign)), tokenizer.pre_tokenizer.pre_tokenize_str
+    joins = {sign: len(split(normalizer.normalize_str(2 * sign))) == 1 for sign in signs}  # and so has two tokens
+    alphabet = signs[: bisect(list(accumulate(1 + joins[sign] for sign in signs)), size * 9 // 10)]
+    inner = [f"##{sign}" for sign in alphabet if joins[sign]]
     trainer = trainers.WordPieceTrainer(
         vocab_size=size,
         min_frequency=2,

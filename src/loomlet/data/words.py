@@ -23,8 +23,15 @@ def words_of(text: str) -> list[str]:
     return regex.findall(WORD, normalize("NFC", text))
 
 
-def count_words(texts: Iterable[str]) -> Counter[str]:
-    return Counter(word for text in texts for word in words_of(text))
+def count_words(texts: Iterable[str], most: int) -> tuple[Counter[str], int]:
+    """The commonest words, and how many there are in all. The rarest are forgotten on the way, to bound the memory."""
+    counts, total = Counter[str](), 0
+    for words in map(words_of, texts):
+        counts.update(words)
+        total += len(words)
+        if len(counts) > 3 * max(most, 100_000):
+            counts = Counter(dict(counts.most_common(max(most, 100_000))))
+    return Counter(dict(counts.most_common(most))), total
 
 
 def _finished(tokenizer: Tokenizer, between: int, lowercase: bool = False) -> Pretrained:

@@ -12,7 +12,7 @@ from torch import Tensor
 from loomlet import ops
 from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.data.batching import Batcher
-from loomlet.data.raw_text import Piece
+from loomlet.data.raw_text import Piece, in_pieces
 from loomlet.data.sentences import sentences
 from loomlet.data.text_vocabularies import encoded
 from loomlet.data.token_cache import Shelf, in_lists
@@ -45,9 +45,9 @@ class Words:
 
 
 class BothLosses:
-    def __init__(self, bundle: StackBundle, longest: int = 100) -> None:
-        """A sentence of more than `longest` words is cut."""
-        self.bundle, self.longest = bundle, longest
+    def __init__(self, bundle: StackBundle) -> None:
+        """The head's window is the words at which a sentence is cut."""
+        self.bundle, self.longest = bundle, bundle.config.heads["elmo"].window or 1
         spelt = (tuple(ids[: LONGEST_WORD + 1]) for ids in bundle.vocabulary.encode(bundle.config.heads["elmo"].labels))
         self.rows = {(OPENING,): 0, (CLOSING,): 1} | {word: row for row, word in enumerate(spelt, OTHER + 1)}
 
@@ -61,7 +61,7 @@ class BothLosses:
         return Words(found, np.array([self.rows.get(word, OTHER) for word in found.spellings])[found.words])
 
     def batches_of(self, documents: Iterable[str]) -> Iterator[Words]:
-        spelt = (ids for _, ids in self.spelt(Piece(*each) for each in enumerate(documents)))
+        spelt = (ids for _, ids in self.spelt(in_pieces(documents)))
         return (self.batch(Ragged.of(group)) for group in in_lists(spelt, 200))
 
     def loss(self, batch: Words, scale: float) -> Tensor:
@@ -99,7 +99,7 @@ class ElmoTask(BothLosses):
     def __init__(
         self, bundle: StackBundle, recipe: PretrainingRecipe, train: Iterable[Piece], valid: list[str], folder: Path
     ) -> None:
-        super().__init__(bundle, recipe.batch.max_length)
+        super().__init__(bundle)
         self.train, self.valid = Shelf(self.spelt(train), folder), list(self.batches_of(valid))
         self.batcher = Batcher(
             self.train.count, lambda at: 1 + self.train.lengths(at) // BYTES_A_WORD, recipe.batch, recipe.seed

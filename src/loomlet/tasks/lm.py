@@ -14,7 +14,7 @@ from torch import Tensor
 from loomlet.config.generation import Sampling
 from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.data.batching import Batcher
-from loomlet.data.raw_text import Piece
+from loomlet.data.raw_text import Piece, in_pieces
 from loomlet.data.text_vocabularies import encoded
 from loomlet.data.token_cache import Shelf
 from loomlet.data.vocabulary import Vocabulary
@@ -64,21 +64,21 @@ class LanguageTask:
     ) -> None:
         self.bundle, self.recipe, self.valid_texts, self.next_sample = bundle, recipe, valid, 0.0
         self.train, self.valid = (
-            Shelf(_windows(bundle.vocabulary, text, recipe.longest), folder)
-            for text in (train, (Piece(*each) for each in enumerate(valid)))
+            Shelf(_windows(bundle.vocabulary, text, recipe.longest), folder) for text in (train, in_pieces(valid))
         )
         self.batcher = Batcher(self.train.count, lambda at: _read(self.train, at), recipe.batch, recipe.seed)
         self.epoch_tokens, self.validation_tokens = self.train.tokens, self.valid.tokens
 
     def batches(self, examples: Ids, progress: float, rng: np.random.Generator) -> list[Windows]:
-        """A window in the midst of a document is moved at random, so that no epoch repeats another.
+        """A window in the midst of a document is moved at random after the first epoch, so that none repeats another.
 
         Half of the documents begin with no start token, as a prompt does.
         """
         starts, lengths, half = self.train.offsets[examples], _read(self.train, examples), self.recipe.longest // 2
         before, own, later = (self.train.documents[(examples + i).clip(max=self.train.count)] for i in (-1, 0, 2))
         bare = (before != own) & (lengths > 1) & (rng.random(len(examples)) < 0.5)
-        starts += bare + ((before == own) & (own == later)) * rng.integers(-half, half, len(examples))
+        moving = (before == own) & (own == later) & (self.batcher.epoch > 0)
+        starts += bare + moving * rng.integers(-half, half, len(examples))
         return self._batches(self.train.stretches(starts, lengths - bare + 1))
 
     def _batches(self, tokens: Ragged) -> list[Windows]:

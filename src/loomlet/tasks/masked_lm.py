@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from loomlet import ops
 from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.data.batching import Batcher
-from loomlet.data.raw_text import Piece
+from loomlet.data.raw_text import Piece, in_pieces
 from loomlet.data.token_cache import Shelf, in_lists
 from loomlet.packing import Ids
 from loomlet.runtime.reading import Reading
@@ -67,7 +67,7 @@ class MaskedTask:
         self.train = Shelf(map(_flattened, passages(vocabulary, train, self.room)), folder)
         self.batcher = Batcher(self.train.count, lambda at: self.train.lengths(at) + framing, recipe.batch, recipe.seed)
         held, rng = (
-            passages(vocabulary, (Piece(*each) for each in enumerate(valid)), self.room),
+            passages(vocabulary, in_pieces(valid), self.room),
             np.random.default_rng(0),
         )
         groups = in_lists(held, 1 + 2048 // self.room)

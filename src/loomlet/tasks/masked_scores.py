@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from torch import Tensor
 
-from loomlet.data.raw_text import Piece
+from loomlet.data.raw_text import in_pieces
 from loomlet.data.token_cache import in_lists
 from loomlet.errors import LoomletError
 from loomlet.progress import Show
@@ -31,7 +31,7 @@ def masked_scores(
     room = min(head.frame.length, LENGTH) - (head.frame.length - head.frame.pair_room)
     mask_rng, pair_rng = np.random.default_rng(0).spawn(2)
     cases, totals, judged, count = list[Case](), np.zeros(3), list[bool](), 0
-    text = (Piece(*each) for each in enumerate(documents))
+    text = in_pieces(documents)
     for group in in_lists(passages(head.bundle.vocabulary, text, room), GROUP):
         if following:
             made = [(pair, label) for pair, label in sentence_pairs(group, room, pair_rng) if label is not None]

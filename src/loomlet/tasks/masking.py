@@ -26,11 +26,13 @@ class Passage(NamedTuple):
     def ids(self) -> Tokens:
         return list(chain.from_iterable(self.sentences))
 
-    def opening(self, room: int) -> "Passage":
-        """The first sentences, as far as they fit."""
-        return self._replace(
-            sentences=self.sentences[: np.cumsum(list(map(len, self.sentences))).searchsorted(room + 1)]
-        )
+    def stretch(self, like: int, most: int) -> Tokens:
+        """Its run of whole sentences that is nearest that length. As with any second part, the first is not in it."""
+        bounds = np.cumsum([0, *map(len, self.sentences)])[len(self.sentences) > 1 :]
+        lengths = bounds - bounds[:, None]
+        misses = np.where((lengths > 0) & (lengths <= most), abs(lengths - like), np.inf)
+        start, end = divmod(misses.argmin(), len(bounds))
+        return self.ids[bounds[start] : bounds[end]]
 
 
 def passages(vocabulary: Vocabulary, text: Iterable[Piece], room: int) -> Iterator[Passage]:
@@ -51,19 +53,20 @@ def sentence_pairs(
 ) -> Iterator[tuple[list[Tokens], int | None]]:
     """Each passage cut in two, labelled 0; or half the time 1, with the second part from elsewhere.
 
-    That part is whole sentences too, so its shape tells nothing. What cannot be cut comes whole, with no label.
+    That part is whole sentences of a like length, so its shape tells little. What cannot be cut has no label.
     """
     documents = np.array([passage.document for passage in group])
     for index, passage in enumerate(group):
         others = np.flatnonzero(documents != passage.document)
-        others = others if len(others) else np.flatnonzero(abs(np.arange(len(group)) - index) > 1)
+        others = others if len(others) else np.flatnonzero(abs(np.arange(len(group)) - index) > (len(group) > 3))
         if len(passage.sentences) < 2 or not len(others):
             yield [passage.ids], None
             continue
         cut, label = sum(map(len, passage.sentences[: rng.integers(1, len(passage.sentences))])), int(rng.integers(2))
-        other = group[rng.choice(others)]
-        false = (other.opening(room - cut).ids or other.ids[: room - cut]) if label else None
-        yield [passage.ids[:cut], false or passage.ids[cut:]], label
+        ids = passage.ids
+        offers = (group[i].stretch(len(ids) - cut, room - cut) for i in rng.permutation(others)[:4] if label)
+        false = next(filter(None, offers), None)
+        yield [ids[:cut], false or ids[cut:]], int(bool(false))
 
 
 def masked(

@@ -10,11 +10,12 @@ import math
 import numpy as np
 
 from loomlet.config.model import ModelConfig
-from loomlet.config.recipe import Recipe
+from loomlet.config.recipe import BatchConfig, Recipe
 from loomlet.config.schema import Settings, merge
 from loomlet.data.corpus import Corpus
 
 from .settings import apply_preset
+from .team import processes
 
 BYTES_A_TOKEN = 4.2
 ANY_WIDTH = math.lcm(*range(1, 33), 64, 128)  # divides into any usual number of heads
@@ -33,14 +34,15 @@ def block_weights(model: ModelConfig) -> int:
     return model.layers * (attention + ffn) + model.decoder_layers * (2 * attention + ffn)
 
 
-def step_tokens(recipe: Recipe, pairs: int, tokens: float) -> float:
-    batch = recipe.batch
-    return min(tokens, batch.examples * tokens / pairs if batch.examples else batch.tokens) * batch.accumulate
+def step_tokens(batch: BatchConfig, examples: float, tokens: float) -> float:
+    """In data of that many examples and tokens."""
+    each = batch.examples * tokens / examples if batch.examples else batch.tokens
+    return min(tokens, each) * batch.accumulate * processes()
 
 
 def workload(recipe: Recipe, vocab_size: int, pairs: int, tokens: float, speed: float) -> tuple[float, float]:
     """Roughly how many target tokens the budget pays for, and how many seconds they take."""
-    model, budget, a_step = recipe.model, recipe.budget, step_tokens(recipe, pairs, tokens)
+    model, budget, a_step = recipe.model, recipe.budget, step_tokens(recipe.batch, pairs, tokens)
     cost = 6.0 * (block_weights(model) + vocab_size * model.width) * (2 if recipe.loss.consistency else 1)
     cost += block_weights(model) * (26 * model.width if recipe.optimizer.name == "muon" else 0) / a_step
     cost += 400 * (block_weights(model) + vocab_size * model.width) / a_step  # the update is bound by memory
@@ -99,7 +101,7 @@ def auto_recipe(settings: Settings, corpus: Corpus, speed: float, origin: str = 
         "augment.subword_dropout": 0.05 if epochs >= 35 else 0.0,
     })  # fmt: skip
 
-    a_step = step_tokens(recipe, corpus.count, tokens)
+    a_step = step_tokens(recipe.batch, corpus.count, tokens)
     return choose(step_settings(recipe.optimizer.name, width, total / a_step, tokens / a_step))[0]
 
 

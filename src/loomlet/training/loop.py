@@ -36,7 +36,9 @@ class Trainer:
         peers.follow(network.state_dict().values())
         self.optimizer = Optimizer(network, self.recipe.optimizer)
         self.optimizer.updates = state.updates = self.optimizer.updates | state.updates
-        state.cursors = dict.fromkeys(tasks, Cursor()) | state.cursors
+        for name, task in tasks.items():  # under a shorter budget than before, less of the text may be prepared
+            at = state.cursors.get(name, Cursor())
+            state.cursors[name] = at if at.place < task.batcher.count else Cursor(at.epoch + 1)
         self.best: dict[str, Tensor] = {}
         self.bad_steps = 0
 

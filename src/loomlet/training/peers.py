@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
@@ -39,11 +40,13 @@ def count() -> int:
 
 def add_up(*tensors: Tensor) -> None:
     """Replace each tensor by its sum over the processes."""
-    if not _together():
-        return
+    _exchange(distributed.all_reduce(tensor, async_op=True) for tensor in tensors if _together())
+
+
+def _exchange(messages: Iterable[Any]) -> None:
     try:
-        for sending in [distributed.all_reduce(tensor, async_op=True) for tensor in tensors]:
-            sending.wait()
+        for message in list(messages):
+            message.wait()
     except RuntimeError as error:
         raise LoomletError("Another process has stopped. Go on from the last checkpoint with `resume`.") from error
 
@@ -75,5 +78,4 @@ def agree(value: float) -> float:
 
 def follow(tensors: Iterable[Tensor]) -> None:
     """Give every process the first one's values."""
-    for tensor in tensors if _together() else ():
-        distributed.broadcast(tensor, 0)
+    _exchange(distributed.broadcast(tensor, 0, async_op=True) for tensor in tensors if _together())

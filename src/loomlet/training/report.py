@@ -1,14 +1,16 @@
 """What a run tells people: its budget at the start, and its curves at the end."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from loomlet.files import replacing
+from loomlet.files import replacing, write_text
 from loomlet.messages import duration, log
 from loomlet.runtime.choice import Choice
 
+from .settings import to_yaml
 from .state import State
 
 
@@ -23,6 +25,11 @@ def introduce(state: State, seconds: float, choice: Choice) -> None:
 
 def _counted(number: Any, things: str) -> str:
     return f"{number:,.10g} {things[:-1] if number == 1 else things}"
+
+
+def write_records(folder: Path, state: State) -> None:
+    write_text(folder / "recipe.yaml", to_yaml(state.recipe))
+    write_text(folder / "metrics.jsonl", "".join(json.dumps(line) + "\n" for line in state.history))
 
 
 def draw_curves(path: Path, history: list[dict[str, Any]]) -> None:

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,7 +13,6 @@ from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.config.recipe import Budget, Recipe
 from loomlet.config.tuning import TuningRecipe
 from loomlet.errors import LoomletError
-from loomlet.files import write_text
 from loomlet.messages import log
 from loomlet.ops.cpu import arena
 from loomlet.runtime.choice import choose
@@ -25,7 +25,6 @@ from .presets import check_settings
 from .pretraining.plan import PretrainingPlan
 from .pretraining.word2vec import train_word2vec
 from .run_folder import Request, RunFolder
-from .settings import to_yaml
 from .state import State, load_state, load_tensors, save_checkpoint
 from .translation_plan import TranslationPlan
 from .tuning.plan import TuningPlan
@@ -43,6 +42,8 @@ class Run:
         with self._off_the_clock():
             files, self.engine = planner.files(asked, folder.path), choice.ready()
         request.check_data(files)
+        if len(set(peers.gathered(zlib.crc32("".join(request.fingerprints).encode())))) > 1:
+            raise LoomletError("The data files differ between the machines. Copy the same ones to each.")
         if not state:
             folder.record(request)
         self.plan: Plan = planner(asked, None if state else request.settings, folder.path, choice, self._off_the_clock)
@@ -64,9 +65,7 @@ class Run:
 
     def complete(self) -> dict[str, Any]:
         """Train, save, and give the summary that `train --json` prints."""
-        path, state = self.folder.path, self.state
-        write_text(path / "recipe.yaml", to_yaml(state.recipe))
-        write_text(path / "metrics.jsonl", "".join(json.dumps(line) + "\n" for line in state.history))
+        report.write_records(self.folder.path, self.state)
         with self.engine.running(), deferred_interrupts() as interrupted:
             try:
                 self.trainer.run(self._save, self._record, interrupted)

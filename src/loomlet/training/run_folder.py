@@ -25,6 +25,11 @@ class Request(BaseModel):
     def check_data(self, paths: list[Path]) -> None:
         """Take the files' fingerprints, which must match any taken before."""
         fingerprints = [_fingerprint(path) for path in paths]
+        if self.fingerprints and len(paths) != len(self.fingerprints):
+            raise LoomletError(
+                f"This run began with {len(self.fingerprints):,} data files, and there are now {len(paths):,}. "
+                "Put its folders back as they were, or train a new model."
+            )
         for path, now, then in zip(paths, fingerprints, self.fingerprints, strict=False):
             if now != then:
                 raise LoomletError(f"{path} has changed since this run began. Put it back, or train a new model.")

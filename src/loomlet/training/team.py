@@ -11,25 +11,26 @@ from pathlib import Path
 from loomlet.messages import log
 
 
-def _launched() -> bool:
-    return "MASTER_ADDR" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
+def processes() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1)) if "MASTER_ADDR" in os.environ else 1
 
 
 def leads() -> bool:
-    return not _launched() or os.environ.get("RANK") == "0"
+    return processes() == 1 or os.environ.get("RANK") == "0"
 
 
 @contextmanager
 def own_folder(path: Path, *, resuming: bool) -> Iterator[Path]:
     """Where this process is to write. All leave together, once the model is saved."""
-    if not _launched():
+    if processes() == 1:
         yield path
         return
     from . import peers  # it imports PyTorch
 
     with peers.joined(), ExitStack() as stack:
         if not leads():
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()), "run")
+            beside = next(filter(Path.is_dir, path.resolve().parents))  # the system's own may be in memory
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".loomlet-", dir=beside)), "run")
             stack.callback(log.setLevel, log.level)
             log.setLevel(logging.ERROR)
             if resuming and path.is_dir():

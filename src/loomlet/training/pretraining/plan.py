@@ -1,6 +1,6 @@
 """A run on raw text: its documents, vocabulary, first weights and model card."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tokenizers import Tokenizer
@@ -11,9 +11,9 @@ from loomlet.config.pretraining import Keep, PretrainingRecipe
 from loomlet.config.schema import Settings
 from loomlet.config.words import WordsConfig
 from loomlet.data.columns import Layout
-from loomlet.data.documents import files_in, no_text, read_documents, stream_documents
+from loomlet.data.documents import files_in, has_table, no_text, stream_documents
 from loomlet.data.pretrained import Pretrained
-from loomlet.data.raw_text import RawText
+from loomlet.data.raw_text import Piece, RawText, joined
 from loomlet.data.text_vocabularies import learn_bytes, learn_word_pieces
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.data.words import MARKER, count_words, spelt_words
@@ -32,10 +32,11 @@ from loomlet.tasks.elmo import ElmoTask
 from loomlet.tasks.lm import LanguageTask
 from loomlet.tasks.masked_lm import MaskedTask
 
+from ..auto import BYTES_A_TOKEN
 from ..inheriting import inherit, origin_of
 from ..plan import OffTheClock, check_memory
 from ..state import State
-from .presets import BYTES_A_TOKEN, Amount, Start, block_weights, resolve_pretraining, workload
+from .presets import Amount, Start, block_weights, resolve_pretraining, workload
 
 SAMPLE_A_TOKEN = 1000  # characters of text to learn a vocabulary from, for each token of it
 PREPARED = 3  # times the text that a budget in minutes can train on, at most
@@ -75,17 +76,18 @@ class PretrainingPlan:
             )
         recipe, model, self.network = self.recipe, self.recipe.model, self.bundle.network.to(choice.engine.device)
         total, _ = workload(recipe, amount.tokens, choice.speed)
-        if settings is not None and recipe.budget.minutes and (share := min(1.0, PREPARED * total / amount.tokens)) < 1:
+        if recipe.budget.minutes and (share := min(1.0, PREPARED * total / amount.tokens)) < 1:
             log.info(f"The budget is too short for all the text, so {share:.1%} of it, from all over, is prepared.")
 
-        given = _files(recipe.valid, folder)
-        valid = read_documents(given, recipe.documents, layout=_layout(recipe)) if recipe.valid else text.held_out()
+        valid = _given(recipe, folder) if recipe.valid else text.held_out()
         most = (recipe.validation.most_tokens or 0) * BYTES_A_TOKEN / text.bytes_a_character
         self.task = task = TASKS[recipe.task](
             self.bundle, recipe, text.training(share), _first(valid, int(most)), scratch
         )
         if not task.train.count or not task.validation_tokens:
-            raise LoomletError("The tokenizer finds no tokens in the text. Check that it is the right file.")
+            raise LoomletError(
+                f"The {'validation' if task.train.count else 'training'} data has no text. Check its path."
+            )
         self.tasks = dict[str, Task]({recipe.task: task})
         _, self.seconds = workload(recipe, task.epoch_tokens, choice.speed)
         log.info(f"Data: {task.epoch_tokens:,} tokens to train on. Documents: {text.count:,}.")
@@ -163,13 +165,21 @@ def surveyed(recipe: PretrainingRecipe, folder: Path, hold_out: bool) -> RawText
     return text
 
 
-def _first(documents: Iterable[str], characters: int) -> list[str]:
+def _given(recipe: PretrainingRecipe, folder: Path) -> Iterator[Piece]:
+    """The validation files. Column options that a training table needs do not make plain text a table."""
+    paths = _files(recipe.valid, folder)
+    layout = _layout(recipe) if has_table(paths) or not has_table(_files(recipe.data, folder)) else Layout()
+    for number, document in enumerate(stream_documents(paths, recipe.documents, "file", layout)):
+        yield from (Piece(number, text) for text in document)
+
+
+def _first(text: Iterable[Piece], characters: int) -> list[str]:
     found = []
-    for document in documents:
-        found.append(document[:characters])
-        if (characters := characters - len(document)) <= 0:
+    for piece in text:
+        found.append(piece._replace(text=piece.text[:characters]))
+        if (characters := characters - len(piece.text)) <= 0:
             break
-    return found
+    return list(filter(str.strip, joined(found)))
 
 
 def _start(stored: Stored, recipe: PretrainingRecipe) -> Start:
@@ -207,8 +217,10 @@ def _new_elmo(recipe: PretrainingRecipe, text: RawText) -> StackBundle:
     """Any word can be read. Those that it learns to predict are the commonest of the ones that recur."""
     size, weights = recipe.tokenizer.vocab_size, block_weights(recipe.model, recipe.elmo)
     check_memory(weights + size * recipe.model.width // 2)
-    counts = count_words(piece.text for piece in text.training(SAMPLE_A_TOKEN * size / text.size))
-    head = HeadConfig(kind="elmo", labels=tuple(word for word, count in counts.most_common(size) if count > 1))
+    counts, _ = count_words((piece.text for piece in text.training(SAMPLE_A_TOKEN * size / text.size)), size)
+    head = HeadConfig(
+        kind="elmo", labels=tuple(word for word, count in counts.items() if count > 1), window=recipe.batch.max_length
+    )
     words = WordsConfig(elmo=recipe.elmo, marker=MARKER)
     config = StackConfig(model=recipe.model, causal=False, vocab_size=SYMBOLS, heads={"elmo": head}, words=words)
     bundle = StackBundle(config, SingleStack(config), spelt_words())

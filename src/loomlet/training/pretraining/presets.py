@@ -9,10 +9,9 @@ from loomlet.config.schema import Settings, merge
 from loomlet.config.words import ElmoConfig
 from loomlet.errors import LoomletError
 
-from ..auto import ANY_WIDTH, adapting_steps, along, head_count, step_settings
+from ..auto import ANY_WIDTH, BYTES_A_TOKEN, adapting_steps, along, head_count, step_settings, step_tokens
 from ..settings import overlay
 
-BYTES_A_TOKEN = 4.0
 SHAPES = [(2, 96), (3, 128), (4, 192), (4, 256), (6, 384), (8, 512), (12, 768)]  # blocks and width
 TOKENS_A_WEIGHT = 2  # the least training that a larger shape must get
 WEIGHTS_A_TOKEN = 4  # the most that the data can support
@@ -112,8 +111,7 @@ def workload(recipe: PretrainingRecipe, tokens: float, speed: float) -> tuple[fl
 
 
 def _step_tokens(recipe: PretrainingRecipe, tokens: float) -> float:
-    batch = recipe.batch
-    return min(tokens, batch.examples * recipe.longest if batch.examples else batch.tokens) * batch.accumulate
+    return step_tokens(recipe.batch, tokens / recipe.longest, tokens)
 
 
 class _Choices:
@@ -136,7 +134,8 @@ def resolve_pretraining(
 ) -> PretrainingRecipe:
     choices, preset = _Choices(settings, amount.tokens, speed, origin), PRESETS.get(str(settings.get("preset")))
     if start:
-        if settings.get("tokenizer", {}).keys() - {"from"}:
+        asked = settings.get("tokenizer", {})
+        if asked.get("lowercase") or asked.get("vocab_size", start.vocab_size) != start.vocab_size:
             raise LoomletError("The tokenizer comes with its model, and cannot be changed. Leave its settings out.")
         choices.settings = merge(settings, {"tokenizer.vocab_size": start.vocab_size})
     if preset:

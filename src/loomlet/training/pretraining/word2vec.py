@@ -1,6 +1,5 @@
 """`train word2vec`. gensim does the training, so this is the one task outside the loop."""
 
-import json
 import math
 import time
 from collections.abc import Iterator
@@ -21,9 +20,8 @@ from loomlet.store.stack_folder import save_stack
 from loomlet.store.vectors import as_model, write_vectors
 
 from .. import peers
-from ..report import draw_curves
+from ..report import draw_curves, write_records
 from ..run_folder import Request, RunFolder
-from ..settings import to_yaml
 from ..state import State, save_checkpoint
 from .plan import PretrainingPlan, surveyed
 from .presets import Amount, resolve_pretraining
@@ -43,8 +41,8 @@ def train_word2vec(folder: RunFolder, request: Request, started: float) -> dict[
     folder.record(request)
     text, threads = surveyed(asked, folder.path, hold_out=False), request.hardware.threads or default_threads()[0]
     recipe, config = resolve_pretraining(request.settings, Amount(text.size, text.count), 1.0), asked.word2vec
-    counts = count_words(piece.text for piece in text.training())
-    common = {word: n for word, n in counts.most_common(recipe.tokenizer.vocab_size) if n >= config.least_count}
+    counts, total = count_words((piece.text for piece in text.training()), recipe.tokenizer.vocab_size)
+    common = {word: n for word, n in counts.items() if n >= config.least_count}
     if len(common) < 2:
         raise LoomletError(f"Few words occur {config.least_count} times. Add text, or lower word2vec.least_count.")
     model = Word2Vec(
@@ -52,12 +50,12 @@ def train_word2vec(folder: RunFolder, request: Request, started: float) -> dict[
         sample=config.subsampling, min_count=1, workers=threads, seed=recipe.seed % 2**32,
     )  # fmt: skip
     model.build_vocab_from_freq(common)
-    log.info(f"Data: {counts.total():,} words. Model: vectors of width {recipe.model.width} for {len(common):,}.")
+    log.info(f"Data: {total:,} words. Model: vectors of width {recipe.model.width} for {len(common):,}.")
 
     state, budget, done, began = State(recipe=recipe), recipe.budget, 0.0, time.monotonic()
     seconds = started + 60 * (budget.minutes or math.inf) - began - 1.5 - 4e-7 * model.wv.vectors.size
     with progress("Training") as show:
-        for lines in _steps(text, min(20 * threads * STEP, max(counts.total() // 20, 100))):
+        for lines in _steps(text, min(20 * threads * STEP, max(total // 20, 100))):
             rate, words = recipe.optimizer.rate * max(1 - done, 1e-3), sum(map(len, lines))
             model.train(lines, total_words=words, epochs=1, start_alpha=rate, end_alpha=rate, compute_loss=True)
             state.step, state.tokens, state.step_seconds = (
@@ -65,7 +63,7 @@ def train_word2vec(folder: RunFolder, request: Request, started: float) -> dict[
                 state.tokens + words,
                 time.monotonic() - began,
             )
-            epochs, loss = state.tokens / counts.total(), model.get_latest_training_loss() / words
+            epochs, loss = state.tokens / total, model.get_latest_training_loss() / words
             line = {"step": state.step, "epoch": round(epochs, 3), "seconds": round(state.step_seconds, 2)}
             state.history.append(line | {"loss": loss, "learning_rate": rate})
             most_epochs = budget.epochs or (budget.minutes and recipe.schedule.most_epochs) or math.inf
@@ -98,8 +96,7 @@ def _steps(text: RawText, size: int) -> Iterator[list[list[str]]]:
 def _save(folder: RunFolder, state: State, words: list[str], vectors: Any) -> None:
     path, stored = folder.path, as_model(words, vectors, [])
     assert isinstance(stored.bundle, StackBundle)
-    write_text(path / "recipe.yaml", to_yaml(state.recipe))
-    write_text(path / "metrics.jsonl", "".join(json.dumps(line) + "\n" for line in state.history))
+    write_records(path, state)
     draw_curves(path / "curves.png", state.history)
     write_vectors(path / "vectors.txt", words, vectors)
     write_text(path / "README.md", f"""\

@@ -10,7 +10,7 @@ from loomlet.config.schema import Settings, merge
 from loomlet.config.tuning import TuningRecipe
 from loomlet.data.language import foreign_language
 
-from ..auto import adapting_steps, along
+from ..auto import adapting_steps, along, step_tokens
 from ..pretraining.presets import block_weights
 from ..settings import overlay
 
@@ -92,16 +92,15 @@ def tokens_a_second(config: StackConfig, speed: float) -> float:
 
 def epochs_of(recipe: TuningRecipe, amount: Amount, rate: float, spent: float = 0) -> float:
     """How many the budget pays for, at that many tokens a second, after the time of `spent` tokens."""
-    budget, batch = recipe.budget, recipe.batch
+    budget = recipe.budget
     if budget.minutes:
         tokens = (60 * budget.minutes - OVERHEAD) * rate - spent
         return min(max(tokens, 0) / amount.tokens, recipe.schedule.most_epochs or math.inf)
-    return budget.epochs or (budget.steps or 0) / steps_an_epoch(recipe, amount) * batch.accumulate
+    return budget.epochs or (budget.steps or 0) / steps_an_epoch(recipe, amount)
 
 
 def steps_an_epoch(recipe: TuningRecipe, amount: Amount) -> float:
-    batch = recipe.batch
-    return math.ceil(amount.examples / batch.examples if batch.examples else amount.tokens / batch.tokens)
+    return math.ceil(amount.tokens / step_tokens(recipe.batch, amount.examples, amount.tokens) - 1e-6)
 
 
 def _usual_epochs(examples: int) -> float:
@@ -132,7 +131,7 @@ def auto_tuning(
         choices = merge(choices, {"optimizer": {"freeze": frozen, "layer_decay": 1, "head_boost": 1}})
     recipe = checked_tuning(settings, choices=choices)
     epochs = epochs_of(recipe, amount, tokens_a_second(config, speed), probed / 3)
-    steps = max(1.0, epochs * steps_an_epoch(recipe, amount) / recipe.batch.accumulate)
+    steps = max(1.0, epochs * steps_an_epoch(recipe, amount))
     caution = along(steps, {20: 0.2, 400: 1}) if probed else 1
     rates = adapting_steps(steps, model.width, caution) | ({"optimizer.rate": 0.005} if config.words else {})
     return checked_tuning(settings, choices=merge(choices, rates))
