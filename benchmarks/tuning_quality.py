@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import evaluated, trained
 
-BERT = "--from google-bert/bert-base-uncased"
+BERT, MEDIUM = "--from google-bert/bert-base-uncased", "--from openai-community/gpt2-medium"
 STORIES = "'storycloze/cloze_test_{0}__spring2016 - cloze_test_ALL_{0}.csv.gz'"
 RUNS = {  # what follows `loomlet train`, what follows `loomlet evaluate MODEL`, and the score
     "mrpc": (f"classify mrpc/train.tsv.gz {BERT}", "mrpc/dev.tsv", "accuracy"),
@@ -27,9 +27,8 @@ RUNS = {  # what follows `loomlet train`, what follows `loomlet evaluate MODEL`,
         f"choose {STORIES.format('val')} --from openai-community/openai-gpt", STORIES.format("test"), "accuracy"
     ),
     "banking": ("classify banking77/train.csv.gz --minutes 5", "banking77/test.csv", "accuracy"),
-    "memory": (
-        "lm tinyshakespeare/input.txt.gz --from openai-community/gpt2-medium --minutes 3", None, "perplexity"
-    ),
+    "medium-lm": (f"lm tinyshakespeare/input.txt.gz {MEDIUM} --minutes 2", None, "perplexity"),
+    "medium-classify": (f"classify mrpc/train.tsv.gz {MEDIUM} --minutes 2", None, "accuracy"),
 }  # fmt: skip
 
 
