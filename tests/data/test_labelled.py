@@ -106,7 +106,7 @@ def test_conllu(file):
     rows = [["1-2", "don't", "_", "_", "_"], ["1", "do", "do", "AUX", "VB"], ["2", "n't", "not", "PART", "RB"]]
     path = file("t.conllu", "# a note\n" + "".join("\t".join(row + ["_"] * 5) + "\n" for row in rows))
     assert list(read_sentences([path], Layout())) == [(["do", "n't"], ["AUX", "PART"], path, 0)]
-    assert list(read_sentences([path], Layout(label="xpos"))) == [(["do", "n't"], ["VB", "RB"], path)]
+    assert list(read_sentences([path], Layout(label="xpos"))) == [(["do", "n't"], ["VB", "RB"], path, 0)]
 
 
 def test_documents(file, tmp_path):
