@@ -109,7 +109,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("race", choices=["tokens", "banking"])
     parser.add_argument("--rounds", type=positive, default=2)
-    parser.add_argument("--steps", type=positive, default=12)
+    parser.add_argument("--steps", type=positive, default=30)
     parser.add_argument("--minutes", type=float, default=0.35)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:

@@ -1,8 +1,11 @@
 """How a matrix product is cut up for the caches. The kernel and its caller both need to know."""
 
-BLOCK_ROWS = 528  # the most rows at a time, where they must be packed or their sums held
+from loomlet.machine import processor
+
+# The most rows at a time, where they must be packed or their sums held; and the words of depth. A packed block of
+# the right side then takes 384 or 256 KB, a part of L2, which is larger on processors with AVX-512.
+BLOCK_ROWS, BLOCK_WORDS = (1040, 384) if processor().avx512 else (528, 256)
 BLOCK_COLUMNS = 256
-BLOCK_WORDS = 256  # of depth; a packed block of the right side then takes 256 KB, a part of L2
 
 # A thread's scratch space, in 32-bit words. Rows of PACKED_ROWS, an odd number of cache lines,
 # spread over all the sets of L1.

@@ -109,6 +109,7 @@ def multiply(thread: int, threads: int, batches: int, rows: int, columns: int, d
     block_depth = BLOCK_WORDS * per_word
     short = SHORT and given(a_units)
     in_place = short or (a_step == 1 and is_bf16(a) == (per_word == 2) and not given(a_sums))
+    large = VECTORS > 1 and depth > 512  # its sides do not stay in L2
     plain = scale == 1 and activation < 0 and not given(addend) and not given(factor)
 
     # Threads take whole matrices, or rows, or (if the result is flat) columns.
@@ -159,6 +160,7 @@ def multiply(thread: int, threads: int, batches: int, rows: int, columns: int, d
                     source, row_stride, row_bytes, step_bytes = left, 1, 4, PACKED_ROWS * 4
 
                 direct = last and plain and width % PANEL == 0
+                ahead = large and step_bytes == 4
                 for row in range(top, bottom, ROWS):
                     height, at = min(ROWS, bottom - row), (batch * rows + row) * columns + column
                     strip = held + (0 if one_pass else (row - top) * BLOCK_COLUMNS)
@@ -167,7 +169,11 @@ def multiply(thread: int, threads: int, batches: int, rows: int, columns: int, d
                     x = source + (row - top) * row_stride
                     for j in range(0, width, PANEL):
                         y = fp32(panels) + j * gap
-                        if last and not direct:  # what the ending touches has a tile's time to arrive from memory
+                        if ahead:  # this panel's share of the next rows
+                            for i in range(ROWS, 2 * ROWS):
+                                for w in range(words * j // BLOCK_COLUMNS, words * (j + PANEL) // BLOCK_COLUMNS, LANES):
+                                    prefetch(x + (i * row_stride + w * per_word))
+                        if last and (large or not direct):  # what the ending touches has a tile's time to arrive
                             fetch_tile(out + (at + j), columns)
                             if given(factor) or given(slope):
                                 fetch_tile((factor if given(factor) else slope) + (at + j), columns)
