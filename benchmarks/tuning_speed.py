@@ -6,7 +6,8 @@
 transformers runs in a bare loop with batches grouped by length, fused AdamW, and bf16 autocast where the processor
 multiplies bf16. Elsewhere it runs in fp32, which is faster there.
 
-tokens:  real tokens a second, for bert-base on MRPC, at 32 pairs a step.
+tokens:  real tokens a second, for bert-base on MRPC, at 32 pairs a step. transformers is warmed up first.
+         Loomlet's figure is its command's, with the slow first step, so it runs three times the steps.
 banking: accuracy on Banking77's test set. Loomlet's time is its whole command's. transformers gets three times as
          much, for training steps alone, with a schedule that ends then, and the best of three rates counts.
 """
@@ -80,7 +81,7 @@ def tokens(data: Path, work: Path, args: argparse.Namespace) -> None:
     peer.step(next(batches := peer.batches()), 2e-5)
 
     def ours() -> Speed:
-        options = ["--from", BERT, "--steps", str(args.steps), "--set", f"batch.examples={BATCH}"]
+        options = ["--from", BERT, "--steps", str(3 * args.steps), "--set", f"batch.examples={BATCH}"]
         return Speed(trained(["classify", path, *options], next(folders)).summary["tokens_per_second"])
 
     def theirs() -> Speed:
@@ -109,8 +110,8 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("race", choices=["tokens", "banking"])
     parser.add_argument("--rounds", type=positive, default=2)
-    parser.add_argument("--steps", type=positive, default=30)
-    parser.add_argument("--minutes", type=float, default=0.35)
+    parser.add_argument("--steps", type=positive, default=20)
+    parser.add_argument("--minutes", type=float, default=0.25)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
         (tokens if args.race == "tokens" else banking)(args.data, Path(work), args)

@@ -133,10 +133,11 @@ class Trainer:
             return min(1.0, state.step / budget.steps if budget.steps else self.epochs / (budget.epochs or 1))
         if not state.tokens:
             return 0.0
-        # Keep time for the ending. A beam search costs several times as much a token as training does,
-        # and there may be two; those can be cut short, but three to six plain passes cannot.
-        scoring = 8 * sum(task.validation_tokens for task in self.tasks.values()) / state.tokens_per_second
-        ending = max(min(scoring, 0.035 * 60 * (budget.minutes or 0)), scoring / 8) + scoring / 8
+        # Keep time for the ending: up to three passes for the loss. Scoring two sets of weights takes as much again;
+        # or with beam search several times that, but it can be cut short.
+        passes = sum(task.validation_tokens for task in self.tasks.values()) / state.tokens_per_second
+        scoring = max(min(8 * passes, 0.035 * 60 * (budget.minutes or 0)), passes)
+        ending = passes + scoring * any(task.main_score for task in self.tasks.values())
         left = self.deadline - time.monotonic() - ending - state.step_seconds / state.step
         spent = state.loop_seconds / (state.loop_seconds + max(left, 0.0))
         return peers.agree(min(1.0, max(spent, self.epochs / (self.recipe.schedule.most_epochs or math.inf))))
