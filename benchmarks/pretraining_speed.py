@@ -4,7 +4,8 @@
 
 Real tokens a second on WikiText-2: 6 blocks, width 384, 256 positions, 8,192 pieces, 4,096 tokens a step, AdamW
 with clipping, and no dropout. The peers run in a bare loop on ready batches, with fused AdamW, and bf16 autocast
-where the processor multiplies bf16. Compiling is not timed.
+where the processor multiplies bf16. They are warmed up, and compiling is not timed. Loomlet's figure is its
+command's, with the slow first step, so it runs four times the steps.
 """
 
 import argparse
@@ -102,11 +103,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("task", choices=["lm", "masked-lm"])
-    parser.add_argument("--rounds", type=positive, default=3)
-    parser.add_argument("--steps", type=positive, default=12)
+    parser.add_argument("--rounds", type=positive, default=2)
+    parser.add_argument("--steps", type=positive, default=8)
     args = parser.parse_args()
     peers, numbers = language_peers() if args.task == "lm" else masked_peers(), count()
-    command = [args.task, args.data / "wikitext2/wiki.train.tokens.gz", "--steps", str(args.steps)]
+    command = [args.task, args.data / "wikitext2/wiki.train.tokens.gz", "--steps", str(4 * args.steps)]
     command += [word for setting in SETTINGS for word in ("--set", setting)]
 
     def fastest_peer() -> Speed:

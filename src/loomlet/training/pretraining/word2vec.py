@@ -23,7 +23,7 @@ from .. import peers
 from ..report import draw_curves, write_records
 from ..run_folder import Request, RunFolder
 from ..state import State, save_checkpoint
-from .plan import PretrainingPlan, surveyed
+from .material import surveyed, text_files
 from .presets import Amount, resolve_pretraining
 
 STEP = 10_000  # words for each thread
@@ -37,7 +37,7 @@ def train_word2vec(folder: RunFolder, request: Request, started: float) -> dict[
     from gensim.models import Word2Vec
 
     asked = resolve_pretraining(request.settings, Amount(1, 1), 1.0)
-    request.check_data(PretrainingPlan.files(asked, folder.path))
+    request.check_data(text_files(asked.data, folder.path))
     folder.record(request)
     text, threads = surveyed(asked, folder.path, hold_out=False), request.hardware.threads or default_threads()[0]
     recipe, config = resolve_pretraining(request.settings, Amount(text.size, text.count), 1.0), asked.word2vec

@@ -85,7 +85,8 @@ def tokens_a_second(config: StackConfig, speed: float) -> float:
     model = config.model
     if words := config.words:  # small steps take several times as long; ELMo is frozen, and its tokens are bytes
         reader = 8 * words.reader * (model.width + words.reader)
-        return speed / 6 / ((4 * reader + block_weights(model, words.elmo)) / 5 if words.elmo else 4 * reader)
+        cost = 6 * (10 * reader + 4 * block_weights(model, words.elmo) * bool(words.elmo))
+        return speed / cost * (4 if words.elmo else 1)
     weights = block_weights(model)
     return speed * EFFICIENCY / 6 / (weights + config.causal * config.vocab_size * model.width)
 
