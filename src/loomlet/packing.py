@@ -75,5 +75,8 @@ class Ragged:
     def append(self, token: int) -> "Ragged":
         return Ragged(np.insert(self.ids, self.lengths.cumsum(), token), self.lengths + 1)
 
+    def split(self) -> list[Ids]:
+        return np.split(self.ids, self.lengths.cumsum()[:-1])
+
     def on(self, device: torch.device | str) -> tuple[Tensor, Pack]:
         return torch.from_numpy(self.ids).to(device), Pack.of(self.lengths, device)

@@ -82,10 +82,9 @@ class LanguageTask:
         return self._batches(self.train.stretches(starts, lengths - bare + 1))
 
     def _batches(self, tokens: Ragged) -> list[Windows]:
-        windows = np.split(tokens.ids, tokens.lengths.cumsum()[:-1])
         return [
             Windows([Reading(ids[:-1].tolist()) for ids in part], np.concatenate([ids[1:] for ids in part]))
-            for part in in_parts(windows, lambda ids: len(ids) - 1, self.bundle.config.model)
+            for part in in_parts(tokens.split(), lambda ids: len(ids) - 1, self.bundle.config.model)
         ]
 
     def loss(self, batch: Windows, scale: float) -> Tensor:

@@ -66,10 +66,7 @@ class MaskedTask:
         self.vocab_size = len(vocabulary)
         self.train = Shelf(map(_flattened, passages(vocabulary, train, self.room)), folder)
         self.batcher = Batcher(self.train.count, lambda at: self.train.lengths(at) + framing, recipe.batch, recipe.seed)
-        held, rng = (
-            passages(vocabulary, in_pieces(valid), self.room),
-            np.random.default_rng(0),
-        )
+        held, rng = passages(vocabulary, in_pieces(valid), self.room), np.random.default_rng(0)
         groups = in_lists(held, 1 + 2048 // self.room)
         self.valid = [batch for group in groups for batch in self._batches([([p.ids], None) for p in group], rng)]
         self.epoch_tokens = self.train.tokens
@@ -77,7 +74,7 @@ class MaskedTask:
 
     def batches(self, examples: Ids, progress: float, rng: np.random.Generator) -> list[Puzzles]:
         tokens, documents = self.train.sequences(examples), self.train.documents[examples]
-        group = list(map(_unflattened, documents, np.split(tokens.ids, tokens.lengths.cumsum()[:-1])))
+        group = list(map(_unflattened, documents, tokens.split()))
         for index in np.flatnonzero(rng.random(len(group)) < SHORT_SHARE):
             passage = group[index]
             group[index] = passage._replace(sentences=passage.sentences[: rng.integers(len(passage.sentences)) + 1])
