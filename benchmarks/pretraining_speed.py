@@ -11,67 +11,27 @@ command's, with the slow first step, so it runs four times the steps.
 import argparse
 import tempfile
 import time
-from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
 import torch
 import transformers
 from harness import Speed, alternate, positive, trained
-from torch import Tensor, nn
-from torch.nn import functional as F
+from plain_gpt import HEADS, LAYERS, LENGTH, PIECES, WIDTH, Peer, PlainGPT
+from torch import Tensor
 
-from loomlet.machine import processor
-
-LAYERS, WIDTH, HEADS, LENGTH, PIECES, ROWS = 6, 384, 6, 256, 8192, 16
+ROWS = 16
 SETTINGS = f"""model.layers={LAYERS} model.width={WIDTH} model.heads={HEADS} model.max_positions={LENGTH}
 model.dropout=0 tokenizer.vocab_size={PIECES} batch.tokens={ROWS * LENGTH} optimizer.name=adamw""".split()
 
 
-class PlainBlock(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.qkv, self.out = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 3 * WIDTH)), nn.Linear(WIDTH, WIDTH)
-        self.ffn = nn.Sequential(
-            nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(), nn.Linear(4 * WIDTH, WIDTH)
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        q, k, v = self.qkv(x).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        x = x + self.out(F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
-        return x + self.ffn(x)
-
-
-class PlainGPT(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.table, self.positions = (nn.Parameter(0.02 * torch.randn(rows, WIDTH)) for rows in (PIECES, LENGTH))
-        self.body = nn.Sequential(*(PlainBlock() for _ in range(LAYERS)), nn.LayerNorm(WIDTH))
-
-    def forward(self, windows: Tensor) -> Tensor:
-        logits = F.linear(self.body(F.embedding(windows[:, :-1], self.table) + self.positions), self.table)
-        return F.cross_entropy(logits.flatten(0, 1), windows[:, 1:].flatten())
-
-
-class Peer:
-    def __init__(self, model: nn.Module, loss: Callable[[Tensor], Tensor]) -> None:
-        self.model, self.loss, self.optimizer = model.train(), loss, torch.optim.AdamW(model.parameters(), fused=True)
-
-    def step(self, windows: Tensor) -> None:
-        with torch.autocast("cpu", enabled=processor().bf16):
-            loss = self.loss(windows)
-        loss.backward()
-        nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
-
-    def speed(self, steps: int) -> float:
-        warm_up, *batches = torch.randint(PIECES, (steps + 1, ROWS, LENGTH + 1))
-        self.step(warm_up)
-        started = time.perf_counter()
-        for windows in batches:
-            self.step(windows)
-        return steps * ROWS * LENGTH / (time.perf_counter() - started)
+def speed(peer: Peer, steps: int) -> float:
+    warm_up, *batches = torch.randint(PIECES, (steps + 1, ROWS, LENGTH + 1))
+    peer.step(warm_up)
+    started = time.perf_counter()
+    for windows in batches:
+        peer.step(windows)
+    return steps * ROWS * LENGTH / (time.perf_counter() - started)
 
 
 def language_peers() -> dict[str, Peer]:
@@ -111,8 +71,8 @@ def main() -> None:
     command += [word for setting in SETTINGS for word in ("--set", setting)]
 
     def fastest_peer() -> Speed:
-        speeds = {name: peer.speed(args.steps) for name, peer in peers.items()}
-        print(", ".join(f"{name} {speed:,.0f}" for name, speed in speeds.items()))
+        speeds = {name: speed(peer, args.steps) for name, peer in peers.items()}
+        print(", ".join(f"{name} {rate:,.0f}" for name, rate in speeds.items()))
         return Speed(max(speeds.values()))
 
     with tempfile.TemporaryDirectory() as work:

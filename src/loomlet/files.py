@@ -1,9 +1,14 @@
 """Writing a file so that a crash leaves either the old one or the new one, whole."""
 
+import gzip
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from .errors import LoomletError
 
 
 @contextmanager
@@ -22,6 +27,35 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def check_out(out: Path | None, source: Path | None) -> None:
+    """Refuse a bad pair of files before any slow work. No source is standard input."""
+    if source and (source.is_dir() or not source.exists()):
+        raise LoomletError(f"{source} {'is a folder' if source.is_dir() else 'does not exist'}. Give a file's path.")
+    if out and out.is_file() and os.path.samestat(out.stat(), source.stat() if source else os.fstat(0)):
+        raise LoomletError(f"{out} is the input. Give --out another name.")
+    if out and (out.is_dir() or not out.parent.is_dir()):
+        raise LoomletError(f"Cannot write to {out}: give --out a file's name, in a folder that exists.")
+
+
+@contextmanager
+def draft_of(out: Path) -> Iterator[Path]:
+    if out.exists() and not out.is_file():  # a device or a pipe is written to, and never replaced
+        yield out
+    else:
+        with replacing(out.resolve()) as draft:
+            yield draft
+
+
+@contextmanager
+def output_file(out: Path | None) -> Iterator[Any]:
+    """For bytes: standard output, or a file, which is zipped if its name says so."""
+    if out is None:
+        yield sys.stdout.buffer
+    else:
+        with draft_of(out) as draft, (gzip.open if out.suffix.lower() == ".gz" else open)(draft, "wb") as file:
+            yield file
 
 
 def remove_drafts(folder: Path) -> None:

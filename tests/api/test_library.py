@@ -34,8 +34,8 @@ def test_the_model_translates_unseen_sentences(model, pairs, sources, write_pair
 
 
 def test_one_output_for_each_input(model, sources):
-    outputs = model.translate(["", sources[0], " \u00a0", sources[1].replace(" ", "\n", 1), "\x00"])
-    assert outputs == ["", model.translate(sources[0]), "", model.translate(sources[1]), ""]
+    outputs = model.translate(["", sources[0], " \u00a0", f"{sources[1]}\n{sources[2]}", "\x00"])
+    assert outputs == ["", model.translate(sources[0]), " \u00a0", "\n".join(model.translate(sources[1:3])), "\x00"]
     assert model.translate([]) == []
     with pytest.raises(LoomletError, match="not None"):
         model.translate([None])

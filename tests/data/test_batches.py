@@ -40,7 +40,7 @@ def test_one_source_cannot_be_split():
 
 def test_the_cache_gives_back_what_fits_and_counts_the_rest(pairs, vocabulary):
     rows = pairs * 2
-    cache = TokenCache([("x " * 99, "y"), *rows, ("\x00", "y")], vocabulary, vocabulary, longest=90)
+    cache = TokenCache(map(vocabulary.encode, [("x " * 99, "y"), *rows, ("\x00", "y")]), longest=90)
     assert (cache.count, cache.too_long, cache.empty) == (6000, 1, 1)
     chosen = np.array([5999, 0, 4095, 4096])
     for side in SOURCE, TARGET:

@@ -140,7 +140,7 @@ def test_marian_gives_the_original_logits(tiny_checkpoint, shared, tied):
     folder = tiny_checkpoint("marian", "translate", share_encoder_decoder_embeddings=shared, tie_word_embeddings=tied)
     bundle = loaded(folder)
     (ids,), prefix = bundle.source.encode(["Ein Hund läuft."]), [bundle.target.start, 9, 30, 12]
-    source, target = (Ragged.of([side]).on(torch.device("cpu")) for side in (bundle.source.source(ids, ids), prefix))
+    source, target = (Ragged.of([side]).on(torch.device("cpu")) for side in (bundle.source.source(ids), prefix))
     with ops.Engine().running():
         network = bundle.network
         logits = network.logits(network.decode(target[0], Packed(target[1], network.encode(*source))))
@@ -152,13 +152,13 @@ def test_marian_gives_the_original_tokens(tiny_checkpoint):
     folder = tiny_checkpoint("marian", "translate")
     bundle, oracle = open_model(folder).bundle, transformers.MarianTokenizer.from_pretrained(folder)
     source, target, texts = bundle.source, bundle.target, [*AWKWARD, ">>fr<< Ein Hund", ">>xx<<Hund", "a >>fr<< b"]
-    assert [source.source(ids, ids) for ids in source.encode(texts)] == oracle(texts).input_ids
+    assert [source.source(ids) for ids in source.encode(texts)] == oracle(texts).input_ids
     for ids in oracle(text_target=texts).input_ids:
         assert target.decode(ids) == oracle.decode(ids, skip_special_tokens=True)
     assert (target.start, target.end, target.unwritable) == (oracle.pad_token_id, 0, [oracle.pad_token_id])
 
     (whole,) = source.encode([">>fr<< Der Hund"])
-    assert source.source(whole[2:], whole) == [whole[0], *whole[2:], 0]
+    assert source.direction(">>fr<< Der Hund") == (whole[:1], "Der Hund")
     assert sum(map(source.starts_word, whole)) == 2
 
 

@@ -11,11 +11,11 @@ from .inputs import Column, Columns, Data, applicable, as_files, layout_of
 from .loading import load
 from .model import Model
 from .predictor import Predictor
-from .translator import Translator
+from .translator import Terms, Translator
 
 TABLE = "text", "header", "sheet"
 OPTIONS = {  # that apply to each kind of task
-    "translate": ("beam", "bleu_tokenize", "source", "target", "header", "sheet"),
+    "translate": ("beam", "glossary", "bleu_tokenize", "source", "target", "header", "sheet"),
     "lm": (*TABLE, "documents", "stride", "last_word"),
     "masked_lm": (*TABLE, "documents"),
     "next_sentence": (*TABLE, "documents"),
@@ -43,6 +43,7 @@ def evaluate(
     header: bool | None = None,
     sheet: Column | None = None,
     beam: int | None = None,
+    glossary: Terms = None,
     bleu_tokenize: str | None = None,
     documents: Unit | None = None,
     stride: int | None = None,
@@ -59,7 +60,7 @@ def evaluate(
         kind, OPTIONS[kind], text=text, label=label, choice=choice,
         source=source, target=target, header=header, sheet=sheet,
         beam=beam, bleu_tokenize=bleu_tokenize, documents=documents, stride=stride, last_word=last_word or None,
-        abstain=abstain,
+        abstain=abstain, glossary=glossary,
     )  # fmt: skip
     with as_files(data) as paths:
         if isinstance(model, Translator):

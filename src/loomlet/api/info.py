@@ -19,15 +19,18 @@ def info(model: str | Path | None, device: str | None, precision: str | None, th
     facts["processor"] = f"{processor().name}, {processor().instructions}"
     facts |= {name: value for name, (value, _) in reasons.items()}
     if stored:
-        facts |= _describe(stored.bundle)
+        facts |= describe(stored.bundle)
     return facts | {"why": {name: why for name, (_, why) in reasons.items()}}
 
 
-def _describe(bundle: Bundle | StackBundle) -> dict[str, Any]:
+def describe(bundle: Bundle | StackBundle) -> dict[str, Any]:
     shape = {"layers", "width", "heads", "ffn_width", "max_positions"}
     facts: dict[str, Any]
     if isinstance(bundle, Bundle):
-        facts = {"task": bundle.config.task}
+        facts = {
+            "task": bundle.config.task,
+            "languages": " to ".join(code or "unknown" for code in bundle.config.languages),
+        }
         shape = {"recurrent", "layers", "width"} if bundle.config.model.recurrent else shape
         shape.add("decoder_layers")
     else:
@@ -37,5 +40,5 @@ def _describe(bundle: Bundle | StackBundle) -> dict[str, Any]:
         if heads and "elmo" not in heads and (labels := next(iter(heads.values())).labels):
             facts["labels"] = ", ".join(labels)
     network = bundle.network
-    facts |= {"parameters": sum(weight.numel() for weight in network.parameters()), "vocab_size": network.vocab_size}
+    facts |= {"parameters": network.size, "vocab_size": network.vocab_size}
     return facts | bundle.config.model.model_dump(include=shape)

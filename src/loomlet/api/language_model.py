@@ -56,13 +56,13 @@ class LanguageModel(Predictor):
         with self.engine.running():
             for window in in_lists(_each(prompts), WINDOW):
                 found += (begun := begin(self.bundle, window, config, samples or 1))
-                deque(pieces(self.bundle, begun, config), maxlen=0)
+                deque(pieces(self.bundle, begun), maxlen=0)
         return found
 
     def stream(self, prompt: str, **options: Unpack[Options]) -> Iterator[str]:
         """A continuation in pieces, each as soon as it is known. Joined, they are what `generate` gives."""
         config = _sampling(options)
-        source = pieces(self.bundle, begin(self.bundle, [checked_text(prompt)], config), config)
+        source = pieces(self.bundle, begin(self.bundle, [checked_text(prompt)], config))
 
         def piece() -> str | None:
             with self.engine.running():  # and not in force while the caller has the piece

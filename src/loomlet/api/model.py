@@ -6,7 +6,10 @@ from loomlet.errors import LoomletError
 from loomlet.ops import Engine
 
 VERBS = "translate", "generate", "predict", "embed"
-HELPERS = "translations", "generations", "stream", "summarise", "translate_like", "answer", "choose", "embed_words"
+HELPERS = (
+    "translations", "translate_xliff", "glossary", "generations", "stream", "summarise", "translate_like", "answer",
+    "choose", "embed_words",
+)  # fmt: skip
 
 
 class WrongKind(LoomletError, AttributeError):

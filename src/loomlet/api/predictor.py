@@ -14,6 +14,7 @@ from loomlet.data.windowing import in_windows
 from loomlet.errors import LoomletError
 from loomlet.ops import Engine
 from loomlet.store.bundles import StackBundle
+from loomlet.tasks.attention import Attention, stack_attention
 from loomlet.tasks.embed import embed, embed_words
 from loomlet.tasks.head import Head, Texts
 from loomlet.tasks.kinds import KINDS, common_needs
@@ -103,6 +104,13 @@ class Predictor(Model):
         """A text's words, and each one's vector in that context, [words, width]."""
         with self.engine.running():
             return embed_words(self.bundle, self.frame, checked_text(text))
+
+    def attention(self, text: str, kind: str | None = None) -> Attention:
+        """The weights of every layer and head, for a short text."""
+        if kind:
+            raise LoomletError("Only a translator has several kinds of attention. Leave --kind out.")
+        with self.engine.running():
+            return stack_attention(self.bundle, checked_text(text))
 
 
 def _inputs(inputs: Any, layout: Layout, needs: Needs) -> Iterator[Texts]:

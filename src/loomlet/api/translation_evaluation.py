@@ -13,7 +13,7 @@ from loomlet.tasks.translate import mean_loss
 from loomlet.tasks.translation_scores import bleu_metric, corpus_scores, extremes
 
 from .inputs import Column
-from .translator import Translator
+from .translator import Terms, Translator
 
 
 def evaluate_translator(
@@ -22,6 +22,7 @@ def evaluate_translator(
     examples: int,
     *,
     beam: int | None = None,
+    glossary: Terms = None,
     bleu_tokenize: str | None = None,
     source: Column | None = None,
     target: Column | None = None,
@@ -31,21 +32,20 @@ def evaluate_translator(
     bundle, config, bleu = model.bundle, model.bundle.config, bleu_metric(bleu_tokenize)
     names = [None if name is None else str(name) for name in (source, target, sheet)]
     asked = Columns(source=names[0], target=names[1], header=header, sheet=names[2])
-    remembered = Columns(source=config.source, target=config.target, header=config.header)
-    rows = list(read_pairs(paths, choose_columns(paths, asked, remembered)))
+    rows = list(read_pairs(paths, choose_columns(paths, asked, *config.columns)))
     corpus = Corpus.survey(lambda: rows, " with ".join(map(str, paths)))
     if corpus.empty:
         log.warning("Skipped pairs: %s with an empty side.", f"{corpus.empty:,}")
 
-    pairs, outputs = list(corpus), list[str]()
+    pairs, outputs, terms = list(corpus), list[str](), model.glossary(glossary)
     with progress("Translating") as show:
         for window in in_windows(pairs, lambda pair: pair[:1]):
-            outputs += model.translate([source for source, _ in window], beam=beam)
+            outputs += model.translate([source for source, _ in window], beam=beam, glossary=terms)
             show(len(outputs) / len(pairs), f"{len(outputs):,} lines")
-    tokenised = TokenCache(pairs, bundle.source, bundle.target, config.model.max_positions - 1)
+    tokenised = TokenCache(bundle.stand_ins.encode_pairs(pairs), config.model.max_positions - 1)
     if tokenised.too_long:
         log.warning("The loss leaves out %s pairs that are too long for the model.", f"{tokenised.too_long:,}")
     with model.engine.running():
-        loss = mean_loss(bundle.network, tokenised) if tokenised.count else None
+        loss = mean_loss(bundle, tokenised) if tokenised.count else None
     scores = corpus_scores(pairs, outputs, bleu) | {"loss": loss}
     return scores | extremes(pairs, outputs, examples) if examples > 0 else scores

@@ -1,22 +1,32 @@
 """A translator, as users hold it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
 from typing import TypedDict, Unpack, overload
 
 from loomlet.config.generation import Lengths
 from loomlet.config.recipe import DecodingConfig
-from loomlet.data.token_cache import in_lists
+from loomlet.data.glossary import Glossary
+from loomlet.data.language import same_language
+from loomlet.data.windowing import in_windows
+from loomlet.errors import LoomletError
+from loomlet.files import check_out, output_file
+from loomlet.messages import log
 from loomlet.ops import Engine
+from loomlet.progress import progress
 from loomlet.store.folder import Bundle
+from loomlet.tasks.attention import Attention, translator_attention
 from loomlet.tasks.translating import Translation, translate
 
 from .model import Model, checked_text
 
-WINDOW = 2048  # texts sorted into batches together
+Terms = str | PathLike[str] | Mapping[str, str] | Glossary | None  # a table's path, or the terms themselves
 
 
 class Options(TypedDict, total=False):
     beam: int | None  # 1 is greedy search
+    glossary: Terms
     min_tokens: int
     max_tokens: int | None
 
@@ -36,12 +46,53 @@ class Translator(Model):
         found = [translation.text for translation in self.translations(texts, **options)]
         return found[0] if isinstance(texts, str) else found
 
-    def translations(self, texts: str | Iterable[str], *, beam: int | None = None, min_tokens: int = 0,
-                     max_tokens: int | None = None) -> list[Translation]:  # fmt: skip
+    def translations(self, texts: str | Iterable[str], *, beam: int | None = None, glossary: Terms = None,
+                     min_tokens: int = 0, max_tokens: int | None = None) -> list[Translation]:  # fmt: skip
         """The same as objects, with `text`, `confidence` and `flags`."""
-        config = self.bundle.config.decoding
+        config, terms = self.bundle.config.decoding, self.glossary(glossary)
         config = config if beam is None else DecodingConfig.checked(config.model_dump() | {"beam": beam})
         lengths = Lengths.checked({"min_tokens": min_tokens, "max_tokens": max_tokens})
-        windows = in_lists(map(checked_text, [texts] if isinstance(texts, str) else texts), WINDOW)
+        windows = in_windows(map(checked_text, [texts] if isinstance(texts, str) else texts), lambda text: [text])
         with self.engine.running():
-            return [each for window in windows for each in translate(self.bundle, window, config, lengths)]
+            return [each for window in windows for each in translate(self.bundle, window, config, lengths, terms)]
+
+    def glossary(self, terms: Terms) -> Glossary | None:
+        """The terms, ready for many calls."""
+        if isinstance(terms, Mapping):
+            return Glossary((checked_text(x), checked_text(y)) for x, y in terms.items()) if terms else None
+        if isinstance(terms, str | PathLike):
+            return Glossary.read(Path(terms).expanduser(), self.bundle.config.languages)
+        if terms is not None and not isinstance(terms, Glossary):
+            raise LoomletError(f"A glossary is a table's path or a dict of terms, not {terms!r:.80}.")
+        return terms
+
+    def translate_xliff(
+        self, path: str | PathLike[str], out: str | PathLike[str] | None, **options: Unpack[Options]
+    ) -> list[Translation]:
+        """Copy the file to `out` or standard output with its empty targets filled, and give those."""
+        from loomlet.data.memories import xliff_languages
+        from loomlet.data.xliff import Xliff
+
+        path, out = Path(path).expanduser(), None if out is None else Path(out).expanduser()
+        check_out(out, path)
+        xliff, found, own = Xliff(path), list[Translation](), self.bundle.config.languages
+        for theirs in {xliff_languages(unit) for unit in xliff.units}:
+            if any(a and b and not same_language(a, b) for a, b in zip(own, theirs, strict=True)):
+                raise LoomletError(
+                    f"{path} is from {theirs[0]} to {theirs[1]}, and the model translates from {own[0]} to {own[1]}. "
+                    "Use another model, or correct `languages` in its config.json."
+                )
+        options["glossary"] = self.glossary(options.get("glossary"))
+        with progress("Translating") as show:
+            for window in in_windows(xliff.sources, lambda text: [text]):
+                found += self.translations(window, **options)
+                show(len(found) / len(xliff.units), f"{len(found):,} units")
+        with output_file(out) as file:
+            file.write(xliff.filled([each.text for each in found]))
+        log.info(f"Targets filled: {len(found):,}. With flags: {sum(bool(each.flags) for each in found):,}.")
+        return found
+
+    def attention(self, text: str, kind: str | None = None) -> Attention:
+        """The weights while it translates a sentence: "cross" (the default), "encoder" or "decoder"."""
+        with self.engine.running():
+            return translator_attention(self.bundle, checked_text(text), kind or "cross")

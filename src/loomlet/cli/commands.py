@@ -2,7 +2,7 @@
 
 from typer import Typer
 
-from . import evaluating, generating, models, running, training
+from . import attention, evaluating, generating, models, running, serving, training
 
 app = Typer(
     help="Train, fine-tune and run your own Transformer on the machine you have.",
@@ -20,5 +20,7 @@ app.command()(running.translate)
 app.command()(generating.generate)
 app.command()(running.predict)
 app.command()(running.embed)
+app.command()(attention.attention)
+app.command()(serving.serve)
 app.command()(models.export)
 app.command()(models.info)

@@ -12,6 +12,7 @@ from .options import (
     Choice,
     Device,
     Documents,
+    Glossary,
     Header,
     Json,
     Label,
@@ -35,7 +36,7 @@ def evaluate(
     task: Task = None,
     examples: Annotated[int, Option(min=0, help="Also show this many best and worst cases.")] = 0,
     text: Text = None, label: Label = None, choice: Choice = None, source: Source = None, target: Target = None,
-    header: Header = None, sheet: Sheet = None, beam: Beam = None,
+    header: Header = None, sheet: Sheet = None, beam: Beam = None, glossary: Glossary = None,
     bleu_tokenize: Annotated[str | None, Option(help="sacreBLEU's tokenizer: 13a, none, intl, char, zh...")] = None,
     documents: Documents = None,
     stride: Annotated[int | None, Option(min=1, help="Tokens between a language model's windows.")] = None,
@@ -51,6 +52,6 @@ def evaluate(
     scores = evaluate(
         loaded, data, task=task, examples=examples, text=text, label=label, source=source, target=target,
         header=header, sheet=sheet, beam=beam, bleu_tokenize=bleu_tokenize, documents=unit, stride=stride,
-        last_word=last_word, abstain=abstain, choice=choice,
+        last_word=last_word, abstain=abstain, choice=choice, glossary=glossary,
     )  # fmt: skip
     show.result(scores, show.scores, json)

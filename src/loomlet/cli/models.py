@@ -11,13 +11,14 @@ from .options import Device, Json, Model, Precision, Threads
 
 def export(
     model: Model,
-    to: Annotated[str, Option(metavar="ctranslate2", help="The engine that is to run it.")],
+    to: Annotated[str, Option(metavar="huggingface|ctranslate2", help="The library that is to run it.")],
     out: Annotated[Path, Option(help="A new or empty folder.")],
+    task: Annotated[str | None, Option(metavar="NAME", help="Which head, if the model has several.")] = None,
 ) -> None:
-    """Save a model in another engine's format."""
+    """Save a model in another library's format."""
     from loomlet.api.export import export
 
-    export(model, to, out)
+    export(model, to, out, task=task)
 
 
 def info(

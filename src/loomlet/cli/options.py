@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -13,6 +14,7 @@ Minutes = Annotated[float | None, Option(help="The wall time of the whole comman
 Epochs = Annotated[int | None, Option(help="Passes over the data, from the start of the run.")]
 Steps = Annotated[int | None, Option(help="Updates, from the start of the run.")]
 Beam = Annotated[int | None, Option(min=1, max=64, help="The width of the search; 1 is greedy. By default 4.")]
+Glossary = Annotated[Path | None, Option(help="A table of terms, and the translations that they must get.")]
 Source = Annotated[str | None, Option(metavar="COLUMN", help="A table's source column, by name or number.")]
 Target = Annotated[str | None, Option(metavar="COLUMN", help="A table's target column.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a table's first row names its columns.")]

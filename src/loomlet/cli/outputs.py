@@ -2,16 +2,16 @@
 
 import gzip
 import json
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from loomlet.data.tables import MEMORIES
 from loomlet.data.text import suffix_of
 from loomlet.errors import LoomletError
-from loomlet.files import replacing
+from loomlet.files import check_out, draft_of
 from loomlet.messages import inert
 
 if TYPE_CHECKING:
@@ -20,29 +20,16 @@ if TYPE_CHECKING:
 BINARY = ".xlsx", ".parquet"
 
 
-def check_out(out: Path | None, source: Path | None, as_json: bool = False) -> None:
-    """Refuse a bad pair of files before the model is loaded."""
-    if source and (source.is_dir() or not source.exists()):
-        raise LoomletError(f"{source} {'is a folder' if source.is_dir() else 'does not exist'}. Give a file's path.")
+def check_table_out(out: Path | None, source: Path | None, as_json: bool = False) -> None:
+    check_out(out, source)
     if out is None:
         return
-    if out.is_file() and os.path.samestat(out.stat(), source.stat() if source else os.fstat(0)):
-        raise LoomletError(f"{out} is the input. Give --out another name.")
-    if out.is_dir() or not out.parent.is_dir():
-        raise LoomletError(f"Cannot write to {out}: give --out a file's name, in a folder that exists.")
-    if suffix_of(out) in (".xls", ".xlsm", ".ods") or (suffix_of(out) in BINARY and out.suffix.lower() == ".gz"):
+    if suffix_of(out) in (".xls", ".xlsm", ".ods", *MEMORIES) or (
+        suffix_of(out) in BINARY and out.suffix.lower() == ".gz"
+    ):
         raise LoomletError(f"Cannot write {out.name} in that format. Use .csv, .tsv, .jsonl, .xlsx or .parquet.")
     if as_json and suffix_of(out) in BINARY:
         raise LoomletError(f"--json writes text, so it cannot go to {out.name}. Leave it out, or use .jsonl.")
-
-
-@contextmanager
-def draft_of(out: Path) -> Iterator[Path]:
-    if out.exists() and not out.is_file():  # a device or a pipe is written to, and never replaced
-        yield out
-    else:
-        with replacing(out.resolve()) as draft:
-            yield draft
 
 
 @contextmanager

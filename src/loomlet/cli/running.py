@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, cast
 from typer import Argument, Option
 
 from loomlet.errors import LoomletError
+from loomlet.files import check_out
 from loomlet.messages import log
 
 from . import show
-from .options import Abstain, Beam, Choice, Device, Header, Json, Model, Precision, Sheet, Text, Threads
+from .options import Abstain, Beam, Choice, Device, Glossary, Header, Json, Model, Precision, Sheet, Text, Threads
 
 if TYPE_CHECKING:
     from loomlet.api.predictor import Predictor
@@ -22,21 +23,34 @@ Out = Annotated[Path | None, Option(help="Write here: text, .csv, .tsv, .jsonl, 
 
 def translate(
     model: Model,
-    file: Annotated[Path | None, Argument(help="Text, a sentence a line. By default, standard input.")] = None,
-    out: Out = None, beam: Beam = None,
+    file: Annotated[Path | None, Argument(help="Text or XLIFF. By default, standard input.")] = None,
+    out: Out = None, beam: Beam = None, glossary: Glossary = None,
     json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
 ) -> None:  # fmt: skip
-    """Translate text, one line out for each line in."""
-    from .outputs import check_out
+    """Translate text, one line out for each line in; or fill the empty targets of an XLIFF file."""
+    from loomlet.data.tables import MEMORIES, TABLES, XLIFF
+    from loomlet.data.text import suffix_of
+
+    from .outputs import check_table_out
     from .results import write_translations
     from .streams import Source
 
-    check_out(out, file, json)
-    source = Source.of_lines(file, "source")
+    source = None
+    if not file or suffix_of(file) not in MEMORIES:
+        check_table_out(out, file, json)
+        source = Source.of_lines(file, "source")
+    elif suffix_of(file) not in XLIFF:
+        raise LoomletError(f"{file} is a memory, for `train` and `evaluate`. Give `translate` text or XLIFF.")
+    elif json or (out and suffix_of(out) in TABLES):
+        raise LoomletError("XLIFF is written back as XLIFF. Leave --json out, and give --out a name such as done.xlf.")
     from loomlet.api.loading import load
 
-    translations = load(model, device=device, precision=precision, threads=threads).translations
-    write_translations(source, lambda inputs: translations([line for (line,) in inputs], beam=beam), out, json)
+    loaded = load(model, device=device, precision=precision, threads=threads)
+    translations, options = loaded.translations, {"beam": beam, "glossary": loaded.glossary(glossary)}
+    if source:
+        write_translations(source, lambda inputs: translations([line for (line,) in inputs], **options), out, json)
+    else:
+        loaded.translate_xliff(file, out, **options)
 
 
 def predict(
@@ -47,9 +61,9 @@ def predict(
     json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
 ) -> None:  # fmt: skip
     """Classify, score, rank, choose, tag, answer or fill in [MASK]."""
-    from .outputs import check_out
+    from .outputs import check_table_out
 
-    check_out(out, file, json)
+    check_table_out(out, file, json)
     from loomlet.api.inputs import layout_of
     from loomlet.tasks.kinds import common_needs
 
@@ -86,7 +100,7 @@ def embed(
     from loomlet.api.inputs import layout_of
     from loomlet.data.columns import Needs
 
-    from .outputs import array_writer, check_out
+    from .outputs import array_writer
     from .streams import Source
 
     check_out(out, file)

@@ -56,6 +56,11 @@ def summary(fields: Result) -> Iterator[str]:
         f"at {fields['tokens_per_second']:,.0f} tokens/s.{' On the validation data:' * bool(fields['valid'])}"
     )
     valid = fields["valid"]
+    if "before" in fields:
+        yield from (
+            f"{title:<7} {next(scores(each))}" for title, each in (("Before:", fields["before"]), ("After:", valid))
+        )
+        return
     for task, its_scores in [("", valid)] if isinstance(valid.get("examples"), int) else valid.items():
         yield from [f"\n{task}:"] * bool(task)
         yield from scores(its_scores)

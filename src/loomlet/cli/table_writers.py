@@ -14,8 +14,9 @@ from loomlet.data.table_formats import Row, cell_text, fold
 from loomlet.data.tables import JSON_LINES, WORKBOOKS, Table
 from loomlet.data.text import suffix_of
 from loomlet.errors import LoomletError
+from loomlet.files import draft_of
 
-from .outputs import BINARY, draft_of, json_lines, text_writer
+from .outputs import BINARY, json_lines, text_writer
 
 FORMATS = ".csv", ".tsv", *JSON_LINES, *BINARY
 

@@ -58,7 +58,7 @@ def train(
     out: Annotated[Path, Option(help="A new or empty folder for the model.")],
     data: Annotated[list[Path] | None, Argument(help="Tables or text files; or two line-aligned files.")] = None,
     valid: Annotated[list[Path] | None, Option(help="Validation data; twice for two files.")] = None,
-    from_: Annotated[str | None, Option("--from", metavar="MODEL", help="The model to fine-tune.")] = None,
+    from_: Annotated[str | None, Option("--from", metavar="MODEL", help="The model to fine-tune or adapt.")] = None,
     name: Annotated[str | None, Option("--task", help="A name for the head; that of an old one continues it.")] = None,
     preset: Annotated[str | None, Option(metavar="NAME", help="A model and its settings, such as gpt2.")] = None,
     minutes: Minutes = None, epochs: Epochs = None, steps: Steps = None,

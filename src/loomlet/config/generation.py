@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from .schema import Section
 
@@ -21,10 +21,10 @@ class Lengths(Section):
 
 
 class Sampling(Lengths):
-    temperature: NonNegativeFloat = 1.0  # 0 is greedy
+    temperature: Annotated[float, Field(ge=0, le=1e6)] = 1.0  # 0 is greedy
     top_k: NonNegativeInt | None = None  # 0 keeps every token
     top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
-    repetition_penalty: PositiveFloat = 1.0
+    repetition_penalty: Annotated[float, Field(ge=1e-3, le=1e3)] = 1.0
     seed: NonNegativeInt | None = None
     stop: tuple[Annotated[str, Field(min_length=1)], ...] = ()
 

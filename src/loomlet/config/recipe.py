@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from .model import ModelConfig, Share
 from .schema import Section
@@ -70,6 +70,7 @@ class LossConfig(Section):
 class AugmentConfig(Section):
     subword_dropout: Share = 0.0  # the chance that a piece is split into the two that it was merged from
     reverse: Share = 0.0  # for this first share of the budget, half the pairs go from target to source
+    placeholders: Share = 0.0  # the share of pairs in which some words are made into placeholders or put in tags
 
 
 class Budget(Section):
@@ -90,6 +91,7 @@ class Budget(Section):
 class ValidationConfig(Section):
     every_steps: PositiveInt | None = None  # by default up to 20 times, in at most about 2% of the time
     at_start: bool = False  # so that the first weights can be kept too
+    never_worse: bool = False  # the first weights are kept unless training raises the task's main score
     most_tokens: PositiveInt | None = None  # of a single stack's validation data; beyond that, a part is scored
     patience: PositiveInt | None = None  # stop after this many validations with no better loss
 
@@ -119,7 +121,10 @@ class Training(Section):
 class Recipe(Training):
     """For a translator."""
 
+    model_config = ConfigDict(serialize_by_alias=True)
+
     task: Literal["translate"]
+    backbone: str | None = Field(default=None, alias="from")
     preset: Literal["auto", "classic", "base", "big", "lstm", "gru"] = "auto"
     data: tuple[str | Download, ...] = ()
     valid: tuple[str | Download, ...] = ()
@@ -136,11 +141,15 @@ class Recipe(Training):
 
     @model_validator(mode="after")
     def _words_have_two_vocabularies(self) -> Self:
-        if self.tokenizer.kind == "words" and (self.model.tie_embeddings or self.augment.reverse):
+        if self.tokenizer.kind == "words" and (
+            self.model.tie_embeddings or self.augment.reverse or self.augment.placeholders
+        ):
             raise ValueError(
                 "tokenizer.kind=words gives each side its own vocabulary; "
-                "set model.tie_embeddings=false and augment.reverse=0."
+                "set model.tie_embeddings=false, augment.reverse=0 and augment.placeholders=0."
             )
+        if self.backbone and self.preset != "auto":
+            raise ValueError("--from adapts a model, and --preset starts from nothing. Give one of them.")
         return self
 
     @property

@@ -57,6 +57,7 @@ class TuningRecipe(Training, TaskConfig):
     name: TaskName | None = None  # of a lone task's head
     preset: Literal["auto"] = "auto"
     pair_head: Literal["linear", "san"] = "linear"
+    pooling: Literal["auto", "token"] = "auto"  # auto: a model of sentence meaning keeps its mean over the tokens
     model: Dropouts = Dropouts()
     loss: TuningLoss = TuningLoss()
 

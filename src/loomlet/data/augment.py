@@ -1,8 +1,13 @@
-"""Noise on training tokens, for when the same pairs are seen many times."""
+"""Changes to training tokens: noise for when pairs are seen many times, and marks to carry."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from loomlet.packing import Ids, Ragged
+
+from .marks import SPACED_LETTER
+from .stand_ins import TAG_TOKENS, VALUE_TOKENS
+from .vocabulary import Vocabulary
 
 
 def split_pieces(text: Ragged, halves: Ids, chance: float, longest: int, rng: np.random.Generator) -> Ragged:
@@ -12,3 +17,69 @@ def split_pieces(text: Ragged, halves: Ids, chance: float, longest: int, rng: np
     ids = np.repeat(text.ids, 1 + split)
     ids[np.repeat(split, 1 + split)] = halves[text.ids[split]].ravel()
     return Ragged(ids, np.add.reduceat(1 + split, text.lengths.cumsum() - text.lengths))
+
+
+class Placeholders:
+    """Teaches a model to carry marks, with no marked data.
+
+    A word and its translation become the stand-in of a value, or the words from one such pair to another are put
+    between those of two tags. Words are paired as translations by Dice's coefficient, the best pairs first.
+    """
+
+    SAMPLE, LEAST_PAIRS, LEAST_DICE, WIDEST_SPAN = 10_000, 3, 0.3, 6
+
+    def __init__(self, sources: Ragged, targets: Ragged, vocabulary: Vocabulary) -> None:
+        from scipy.sparse import csr_array
+
+        pieces, size = [str(vocabulary.tokenizer.id_to_token(i)) for i in range(len(vocabulary))], len(vocabulary)
+        self.continues = np.array([bool(SPACED_LETTER.match(piece)) for piece in pieces])
+        self.begins = np.array([piece.lstrip(" ").isalnum() for piece in pieces]) & ~self.continues
+
+        def occurrences(side: Ragged) -> csr_array:
+            whole, rows = self._whole(side.ids), np.arange(len(side.lengths)).repeat(side.lengths)
+            return csr_array((np.ones(whole.sum()), (rows[whole], side.ids[whole])), (len(side.lengths), size)).sign()
+
+        first, second = occurrences(sources), occurrences(targets)
+        both, self.counts = (first.T @ second).tocoo(), first.sum(0)
+        dice = 2 * both.data / (self.counts[both.row] + second.sum(0)[both.col])
+        good = np.flatnonzero((both.data >= self.LEAST_PAIRS) & (dice >= self.LEAST_DICE))
+        self.partner, taken = np.full(size, -1), set()
+        for i in good[np.argsort(-dice[good], kind="stable")]:
+            if self.partner[both.row[i]] < 0 and both.col[i] not in taken:
+                self.partner[both.row[i]] = both.col[i]
+                taken.add(both.col[i])
+
+    def _whole(self, ids: Ids) -> NDArray[np.bool_]:
+        return self.begins[ids] & ~np.append(self.continues[ids[1:]], False)
+
+    def added(self, source: Ragged, target: Ragged, chosen: Ids, rng: np.random.Generator) -> tuple[Ragged, Ragged]:
+        sides = source.split(), target.split()
+        for i in chosen:
+            sides[0][i], sides[1][i] = self._marked(sides[0][i], sides[1][i], rng)
+        first, second = (Ragged(np.concatenate(side), np.array(list(map(len, side)))) for side in sides)
+        return first, second
+
+    def _marked(self, source: Ids, target: Ids, rng: np.random.Generator) -> tuple[Ids, Ids]:
+        matches = (self.partner[source][:, None] == target) & self._whole(source)[:, None] & self._whole(target)
+        links = np.argwhere(matches & (matches.sum(1) == 1)[:, None] & (matches.sum(0) == 1))  # [links, 2]
+        if not len(links) or np.isin(source, [*VALUE_TOKENS, *np.ravel(TAG_TOKENS)]).any():
+            return source, target
+        rarest = links[np.argsort(rng.random(len(links)) * self.counts[source[links[:, 0]]] ** 0.5)]
+        sides, (values, tags) = (
+            (source.copy(), target.copy()),
+            rng.choice([(1, 0), (2, 0), (3, 0), (0, 1), (1, 1), (1, 2)]),
+        )
+        for places, token in zip(rarest[:values], rng.permutation(VALUE_TOKENS), strict=False):
+            sides[0][places[0]] = sides[1][places[1]] = token
+
+        spans = list[tuple[Ids, Ids]]()  # where each begins and ends, on both sides
+        for start in rng.permutation(links)[:tags]:
+            near = links[((links >= start) & (links < start + self.WIDEST_SPAN)).all(1)]
+            end = rng.choice(near) + 1
+            inside = (links >= start) & (links < end)
+            clean = (inside[:, 0] == inside[:, 1]).all() and abs(np.subtract(*(end - start))) <= 2
+            if clean and all((end <= first).all() or (start >= last).all() for first, last in spans):
+                spans.append((start, end))
+        spans.sort(key=lambda span: span[0][0])
+        tokens, edges = rng.permutation(TAG_TOKENS)[: len(spans)].ravel(), np.array(spans, np.int64).reshape(-1, 2)
+        return np.insert(sides[0], edges[:, 0], tokens), np.insert(sides[1], edges[:, 1], tokens)

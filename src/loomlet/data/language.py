@@ -1,19 +1,47 @@
-"""Whether texts are in English, which decides the backbones that can read them."""
+"""Which language texts are in."""
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 SAMPLE, LEAST_CHARACTERS, MOST_CHARACTERS = 300, 80, 500
 ENGLISH = "en", "pcm", "zxx"  # informal English is often taken for Nigerian Pidgin, and codes are no language
 
 
-def foreign_language(texts: Sequence[str]) -> str | None:
-    """The code of the commonest other language, if over a tenth of the text is not English."""
-    import py3langid
+def same_language(first: str, second: str) -> bool:
+    """Whether two codes differ at most in their regions."""
+    codes = {code.lower().replace("_", "-").partition("-")[0] for code in (first, second)}
+    return len(codes) == 1 or codes <= {"no", "nb"}
 
-    passages = [""]  # short texts are joined, since a few words tell little
+
+def languages_of(texts: Sequence[str]) -> Counter[str]:
+    """Of a sample of passages. Short texts are joined, since a few words tell little."""
+    passages = [""]
     for text in texts[:: max(1, len(texts) // SAMPLE)]:
         passages += [""] * (len(passages[-1]) >= LEAST_CHARACTERS)
         passages[-1] += f"{text[:MOST_CHARACTERS]} "
-    others = Counter(code for code, _ in map(py3langid.classify, passages) if code not in ENGLISH)
-    return others.most_common(1)[0][0] if others.total() > 0.1 * len(passages) else None
+    return Counter("en" if code in ENGLISH else code for code, _ in map(_identifier().classify, passages))
+
+
+def likelihoods(text: str) -> dict[str, float]:
+    return dict(_identifier().rank(text[:MOST_CHARACTERS]))
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+def main_language(texts: Sequence[str]) -> str | None:
+    ((code, count),) = (found := languages_of(texts)).most_common(1)
+    return code if count > 0.8 * found.total() else None
+
+
+def foreign_language(texts: Sequence[str]) -> str | None:
+    """The code of the commonest other language, if over a tenth of the text is not English."""
+    others = languages_of(texts)
+    total, _ = others.total(), others.pop("en", 0)
+    return others.most_common(1)[0][0] if others.total() > 0.1 * total else None

@@ -15,7 +15,7 @@ from loomlet.messages import log
 # What headers are made of, as patterns for a folded name.
 SOURCE = "source|src|original|input|from|quelle|ausgangstext"
 TARGET = "target|tgt|trg|translation|translated|output|reference|ziel|zieltext|übersetzung|traduction"
-FILLER = r"text|sentences?|segment|phrase|language|lang|column|col|\d++"
+FILLER = r"text|terms?|sentences?|segment|phrase|language|lang|column|col|\d++"
 LANGUAGE = (
     "arabic|bengali|bulgarian|catalan|chinese|croatian|czech|danish|dutch|english|estonian|finnish|french|"
     "german|greek|hebrew|hindi|hungarian|icelandic|indonesian|irish|italian|japanese|korean|latin|latvian|"
@@ -43,6 +43,7 @@ class Columns:
     target: str | None = None
     header: bool | None = None
     sheet: str | None = None
+    leftmost: bool = False  # of more than two columns of text, the first two are taken
 
 
 def read_pairs(paths: Sequence[Path], columns: Columns) -> Iterator[tuple[str, str]]:
@@ -78,20 +79,21 @@ def recall_columns(path: Path, remembered: Columns) -> Columns:
     return Columns()
 
 
-def choose_columns(paths: Sequence[Path], asked: Columns, remembered: Columns | None = None) -> Columns:
-    """The columns to read: those asked for, or else the remembered ones if they fit. The user is told."""
+def choose_columns(paths: Sequence[Path], asked: Columns, *remembered: Columns) -> Columns:
+    """The columns to read: those asked for, or else the first remembered ones that fit. The user is told."""
     if len(paths) == 2:
         endings = [{suffix[1:] for suffix in path.suffixes} for path in paths]
         if asked.source in endings[1] - endings[0] and asked.target in endings[0] - endings[1]:
             raise LoomletError(f"The source is {asked.source}, so give {paths[1]} before {paths[0]}.")
     if len(paths) != 1 or (paths[0].exists() and not paths[0].is_file()):  # a pipe can be read only once
         return asked
-    if remembered and remembered.source and (asked.source, asked.target, asked.header) == (None, None, None):
-        recalled = recall_columns(paths[0], replace(remembered, sheet=asked.sheet or remembered.sheet))
-        if recalled.source and asked.sheet in (None, recalled.sheet):
-            asked = recalled
-        else:
-            log.warning(f"{paths[0]} lacks the model's columns, {remembered.source} and {remembered.target}.")
+    if (asked.source, asked.target, asked.header) == (None, None, None):
+        sheets = (replace(each, sheet=asked.sheet or each.sheet) for each in remembered if each.source)
+        fitting = (recall_columns(paths[0], each) for each in sheets)
+        if found := next((each for each in fitting if each.source and asked.sheet in (None, each.sheet)), None):
+            asked = found
+        elif remembered and (last := remembered[-1]).source:
+            log.warning(f"{paths[0]} lacks the model's columns, {last.source} and {last.target}.")
     columns = settle_columns(paths[0], asked)
     log.info(f"{paths[0].name}: the source is column {columns.source}, and the target column {columns.target}.")
     return columns
@@ -129,7 +131,7 @@ def _open(path: Path, columns: Columns) -> tuple[Table, int, int]:
     source = None if columns.source is None else _find(table, columns.source, "--source")
     target = None if columns.target is None else _find(table, columns.target, "--target")
     if source is None or target is None:
-        source, target = _complete(table, source, target)
+        source, target = _complete(table, source, target, columns.leftmost)
     if source == target:
         raise LoomletError(f"--source and --target are the same column of {path}. Pick two: {table.describe()}.")
     return table, source, target
@@ -138,14 +140,23 @@ def _open(path: Path, columns: Columns) -> tuple[Table, int, int]:
 def _matches(column: str, names: list[str]) -> list[int]:
     """The names that are `column` but for a region (en-US) or a parent object (translation.en)."""
     pattern = re.compile(rf"(.*\.)?{re.escape(fold(column))}{REGION}")
-    return [index for index, name in enumerate(names) if pattern.fullmatch(fold(name))]
+    found = [index for index, name in enumerate(names) if pattern.fullmatch(fold(name))]
+    return found or (
+        _matches(code[1], names) if (code := re.fullmatch(r"(\w\w)-.+", language_code(column) or "")) else []
+    )
+
+
+def language_code(name: str | None) -> str | None:
+    """The name of a column or the suffix of a file, if that is a language's usual code."""
+    code = fold(name or "").rpartition(".")[2]
+    return code if re.fullmatch(rf"(?=\w\w\b)({CODE}){REGION}", code) else None
 
 
 def _find(table: Table, column: str, option: str) -> int:
     return table.only(table.find(column) or _matches(column, table.names or []), column, option)
 
 
-def _complete(table: Table, source: int | None, target: int | None) -> tuple[int, int]:
+def _complete(table: Table, source: int | None, target: int | None, leftmost: bool) -> tuple[int, int]:
     """Fill in the columns that were not chosen, provided that the table leaves no choice."""
     names = [fold(name) for name in table.names or [""] * table.width]
     texts = [i for i in range(table.width) if table.has_letters(i)]
@@ -158,6 +169,7 @@ def _complete(table: Table, source: int | None, target: int | None) -> tuple[int
             f"{table.path} does not have two columns of text (found: {table.describe()}). Give a table "
             "split by tabs, commas or semicolons, or two line-aligned files, source first."
         )
+    free = free[:needed] if leftmost else free
     if len(free) > needed:
         raise LoomletError(
             f"{table.path} has more than two columns of text: {table.describe()}. Pick two with --source and --target."

@@ -26,6 +26,7 @@ class MarianPieces(Pretrained):
     """One side of a Marian translator: SentencePiece cuts the text, and a table of Marian's own numbers the pieces."""
 
     MARKERS = "</s>", "<unk>", "<pad>"
+    start: int
     end: int
 
     def __init__(self, pieces: Path, ids: dict[str, int], start: int, end: int) -> None:
@@ -43,9 +44,12 @@ class MarianPieces(Pretrained):
         cuts = ([part] if i % 2 else self.pieces.encode(part, out_type=str) for i, part in enumerate(parts))
         return [piece for cut in cuts for piece in cut]
 
-    def source(self, part: list[int], whole: list[int]) -> list[int]:
-        coded = whole and re.fullmatch(">>.*<<", self._piece(whole[0]))
-        return [*(whole[:1] if coded and part[:1] != whole[:1] else []), *part, self.end]
+    def direction(self, text: str) -> tuple[list[int], str]:
+        code = re.match(r"(>>.*?<<)\s*", text)
+        return ([self.ids.get(code[1], self.unknown)], text[code.end() :]) if code else ([], text)
+
+    def source(self, ids: list[int]) -> list[int]:
+        return [*ids, self.end]
 
     def decode(self, ids: Sequence[int]) -> str:
         pieces = [piece for piece in map(self._piece, ids) if piece not in self.MARKERS]

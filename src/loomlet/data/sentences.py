@@ -1,8 +1,19 @@
 """Finding sentences."""
 
+import re
 from collections.abc import Iterator
 
 from sentencex import segment
+
+MAY_END_EARLY = re.compile(r"[.!?…\u037e\u0589\u061f\u06d4\u0964\u0965\u104b\u1362\u17d4。！？．]\W*\w")
+
+
+def sentence_spans(text: str, language: str | None) -> Iterator[tuple[int, int]]:
+    """Without the spaces around them. A language that is not known gets the rules of English."""
+    found, end = segment((language or "en").partition("-")[0], text) if MAY_END_EARLY.search(text) else [text], 0
+    for sentence in filter(None, map(str.strip, found)):
+        start = text.index(sentence, end)
+        yield start, (end := start + len(sentence))
 
 
 def sentences(text: str) -> Iterator[str]:

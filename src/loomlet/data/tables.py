@@ -1,4 +1,4 @@
-"""Tables as rows of text: CSV, TSV, JSON Lines, Excel and Parquet behind one `Table`."""
+"""Tables as rows of text: CSV, TSV, JSON Lines, Excel, Parquet and translation memories behind one `Table`."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +13,8 @@ from loomlet.errors import LoomletError
 
 TITLE_ROWS = 20  # how far down a header may be
 WORKBOOKS, JSON_LINES = (".xlsx", ".xlsm", ".xls", ".ods"), (".jsonl", ".ndjson", ".json")
+XLIFF = ".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"
+MEMORIES = ".tmx", *XLIFF
 TABLES = ".csv", ".tsv", ".parquet", *WORKBOOKS, *JSON_LINES
 
 HeaderTest = Callable[[list[list[str]], int], bool]  # whether, of the first rows, the one at this index is a header
@@ -83,6 +85,10 @@ def open_table(path: Path, *, header: bool | HeaderTest, sheet: str | None = Non
         return _settle(path, formats.sheet_rows(path, sheet), header)
     if suffix_of(path) == ".parquet":
         return record_table(path, formats.parquet_records(path), islice(formats.parquet_records(path), SAMPLE))
+    if suffix_of(path) in MEMORIES:
+        from loomlet.data.memories import memory_languages, memory_records
+
+        return record_table(path, memory_records(path), iter([(0, memory_languages(path))]))
     kept = None if path.is_file() else list(read_lines(path))  # a pipe cannot be read twice
 
     def lines() -> Iterable[str]:
@@ -113,7 +119,7 @@ def _text_table(path: Path, lines: Iterable[str], preview: Callable[[], Iterable
         keys = islice(formats.json_records(path, preview()), keyed)
         return record_table(path, formats.json_records(path, lines), keys, sample)
     if opening.startswith("<?xml"):
-        raise LoomletError(f"{path} is XML, not a table. Export it as CSV, TSV or xlsx.")
+        raise LoomletError(f"{path} is XML, not a table. Export it as CSV, or name a memory .tmx or .xlf.")
     return _settle(path, formats.delimited_rows(path, lines, preview), header, sample)
 
 

@@ -12,9 +12,6 @@ from numpy.typing import DTypeLike
 
 from loomlet.packing import Ids, Ragged, places_within
 
-from .corpus import Pair
-from .vocabulary import Vocabulary
-
 SOURCE, TARGET = 0, 1
 Item = TypeVar("Item")
 
@@ -78,25 +75,20 @@ class Shelf:
 class TokenCache:
     """Pairs. Sequence 2i is the source of pair i, and sequence 2i + 1 its target."""
 
-    def __init__(self, pairs: Iterable[Pair], source: Vocabulary, target: Vocabulary, longest: int,
-                 folder: Path | None = None) -> None:  # fmt: skip
+    def __init__(self, pairs: Iterable[tuple[list[int], list[int]]], longest: int, folder: Path | None = None) -> None:
         self.count = self.empty = self.too_long = self.target_tokens = self.longest_source = 0
-        self.shelf = Shelf(self._sides(pairs, source, target, longest), folder)
+        self.shelf = Shelf(self._sides(pairs, longest), folder)
 
-    def _sides(
-        self, pairs: Iterable[Pair], source: Vocabulary, target: Vocabulary, longest: int
-    ) -> Iterator[tuple[int, list[int]]]:
-        for chunk in in_lists(pairs, 4096):
-            sources, targets = zip(*chunk, strict=True)
-            for first, second in zip(source.encode(sources), target.encode(targets), strict=True):
-                if not first or not second:
-                    self.empty += 1
-                elif max(len(first), len(second)) > longest:
-                    self.too_long += 1
-                else:
-                    yield from ((self.count, first), (self.count, second))
-                    self.count, self.target_tokens = self.count + 1, self.target_tokens + len(second) + 1
-                    self.longest_source = max(self.longest_source, len(first))
+    def _sides(self, pairs: Iterable[tuple[list[int], list[int]]], longest: int) -> Iterator[tuple[int, list[int]]]:
+        for first, second in pairs:
+            if not first or not second:
+                self.empty += 1
+            elif max(len(first), len(second)) > longest:
+                self.too_long += 1
+            else:
+                yield from ((self.count, first), (self.count, second))
+                self.count, self.target_tokens = self.count + 1, self.target_tokens + len(second) + 1
+                self.longest_source = max(self.longest_source, len(first))
 
     def lengths(self, pairs: Ids, side: Ids | int) -> Ids:
         return self.shelf.lengths(2 * pairs + side)

@@ -48,15 +48,27 @@ class Vocabulary:
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
 
-    def source(self, part: list[int], whole: list[int]) -> list[int]:
-        """What a translator's encoder reads for a part of a text."""
-        return part
+    def encode_part(self, text: str, spaced: bool) -> list[int]:
+        """Text that follows a space, or else goes straight on from something."""
+        if spaced:
+            return self.encode([text])[0]
+        bar, both = self.encode(["|", f"|{text}"])
+        return both[len(bar) :] if both[: len(bar)] == bar else self.encode([text])[0]
+
+    def direction(self, text: str) -> tuple[list[int], str]:
+        """The token with which a text names its target language, if it does, and the rest of the text."""
+        return [], text
+
+    def source(self, ids: list[int]) -> list[int]:
+        """What a translator's encoder reads for these tokens."""
+        return ids
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids).strip()
 
     def starts_word(self, token: int) -> bool:
-        return str(self.tokenizer.id_to_token(token)).startswith(" ")
+        piece = str(self.tokenizer.id_to_token(token))
+        return piece[0].isalnum() if isinstance(self.tokenizer.model, models.WordLevel) else piece[0] == " "
 
     @cached_property
     def unwritable(self) -> list[int]:

@@ -11,6 +11,7 @@ from loomlet import ops
 from loomlet.config.recipe import DecodingConfig
 from loomlet.packing import Ids, Ragged
 
+from .carrying import MORE_BEAM, Carrying
 from .constraints import Constraint
 from .recurrent_stepper import RecurrentStepper
 from .stepper import Stepper
@@ -27,10 +28,11 @@ class Hypothesis(NamedTuple):
 
 
 def beam_search(stepper: Stepper | RecurrentStepper, sources: Ragged, caps: Ids, start: int, end: int,
-                config: DecodingConfig, constraints: Sequence[Constraint] = ()) -> list[Hypothesis]:  # fmt: skip
+                config: DecodingConfig, constraints: Sequence[Constraint] = (),
+                carrying: Carrying | None = None) -> list[Hypothesis]:  # fmt: skip
     """The best output for each source, of at most `caps` tokens."""
-
-    beam, count, longest, shortest_cap = config.beam, len(caps), int(caps.max()), int(caps.min())
+    beam = config.beam + MORE_BEAM * bool(carrying)
+    count, longest, shortest_cap = len(caps), int(caps.max()), int(caps.min())
     penalties = _penalties(config.length_penalty, longest)
     best: dict[int, Hypothesis] = {}
     best_scores = np.full(count, -np.inf)
@@ -45,11 +47,13 @@ def beam_search(stepper: Stepper | RecurrentStepper, sources: Ragged, caps: Ids,
         logits = stepper.step(tokens[:, length - 1].copy())
         for constrain in constraints:
             constrain(logits, length - 1)
-        width = min(2 * beam, logits.shape[1])
-        gains, ids = (x.cpu().numpy().take(rows, 0) for x in ops.likeliest(logits, width))
+        gains, ids = (x.cpu().numpy() for x in ops.likeliest(logits, min(2 * beam, logits.shape[1])))
+        gains, ids = carrying.offers(logits, gains, ids) if carrying else (gains, ids)
+        gains, ids, width = gains.take(rows, 0), ids.take(rows, 0), ids.shape[1]
         totals = (gains + scores[:, :, None]).reshape(len(active), -1)
-        order = (-totals).argsort(1, kind="stable")[:, : 2 * beam if beam > 1 else 1]
-        order = order + _grid(*totals.shape)[:, :1]
+        order = (-totals).argsort(1, kind="stable")
+        order = carrying.ranked(totals, order, rows, beam) if carrying else order
+        order = order[:, : 2 * beam if beam > 1 else 1] + _grid(*totals.shape)[:, :1]
 
         # Finish: an extension that ends competes with the best finished so far, and the others move up.
         if np.count_nonzero(ends := ids.take(order) == end):
@@ -75,11 +79,13 @@ def beam_search(stepper: Stepper | RecurrentStepper, sources: Ragged, caps: Ids,
         if not len(parents):
             break
         if len(parents) < live.size:
-            going, rows = live[:, 0], live.cumsum().reshape(live.shape) - 1
+            going, rows = live.any(1), live.cumsum().reshape(live.shape) - 1
             active, caps, scores, rows = active[going], caps[going], scores[going], rows[going]
         tokens = tokens.take(parents, 0)
         tokens[:, length] = ids
         stepper.select(parents)
+        if carrying:
+            carrying.advance(parents, ids)
 
     return [best.get(i) or Hypothesis([], -np.inf, False) for i in range(count)]  # with all banned, there is none
 

@@ -5,8 +5,8 @@ that seems to be repeating earlier text also feeds what followed then, and keeps
 would have chosen anyway. The output is the same with drafts and without.
 """
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,6 +29,8 @@ FREE_TOKENS = 6  # fed in a step for little more than the time of one
 class Continuation:
     tokens: list[int]  # the prompt, and then what has been generated
     draws: NDArray[np.float32]  # a uniform number for each token that it may generate
+    config: Sampling = field(default_factory=Sampling)
+    unwanted: bool = False  # another thread sets this to drop it
     finish: str | None = None  # why it is over: "end" or "length", or what the caller sets to stop it
     start: int = field(init=False)  # the prompt's length
     followed: dict[tuple[int, ...], int] = field(default_factory=dict)  # a pair of tokens, and where it last ended
@@ -53,14 +55,17 @@ class Continuation:
         return (tokens[at : at + most] * most)[: max(0, matched - 2)]
 
 
-def continue_all(
-    stepper: Stepper, continuations: Iterable[Continuation], config: Sampling, end: int | None
-) -> Iterator[Continuation]:
-    """Yields a continuation each time that it gains a token or is finished."""
-    waiting, rows = deque(continuations), list[Continuation]()
+Place = tuple[Continuation, list[int]]  # a continuation, and some of its draft
+
+
+def continue_all(stepper: Stepper, waiting: deque[Continuation], end: int | None) -> Iterator[Continuation]:
+    """Yields a continuation each time that it gains a token or is finished. More may be added to those waiting."""
+    rows = list[Continuation]()
     stepper.clear()
     while waiting or rows:
         present, logits = len(rows), _join(stepper, rows, waiting)
+        if not rows:
+            continue
         if logits is None:
             spare = FREE_TOKENS // len(rows) - 1 if ops.engine().replays else 0
             drafts = {row: row.draft(spare) for row in rows}
@@ -69,7 +74,7 @@ def continue_all(
         else:
             drafts = {row: [] for row in rows[present:]}
         places = [(row, draft[:i]) for row, draft in drafts.items() for i in range(len(draft) + 1)]
-        chosen = iter(_choose(logits, places, config, end))
+        chosen = iter(_choose(logits, places, end))
 
         for row, draft in drafts.items():
             following = [next(chosen) for _ in range(len(draft) + 1)]
@@ -80,9 +85,9 @@ def continue_all(
                 if row.finish or token != guess:
                     break
         stepper.rewind(stepper.past.lengths + 1 - np.array([len(row.tokens) for row in rows], np.int64))
-        if any(row.finish for row in rows):
-            stepper.select(np.flatnonzero([not row.finish for row in rows]))
-            rows = [row for row in rows if not row.finish]
+        if len(going := [i for i, row in enumerate(rows) if not (row.finish or row.unwanted)]) < len(rows):
+            stepper.select(np.array(going, np.int64))
+            rows = [rows[i] for i in going]
 
 
 def _join(stepper: Stepper, rows: list[Continuation], waiting: deque[Continuation]) -> Tensor | None:
@@ -95,6 +100,9 @@ def _join(stepper: Stepper, rows: list[Continuation], waiting: deque[Continuatio
     present, held = len(rows), sum(row.start + len(row.draws) for row in rows)
     prompts, parents = dict[tuple[int, ...], int](), list[int]()
     while waiting and len(rows) < MOST_ROWS and sum(map(len, prompts)) < JOINING_TOKENS:
+        if waiting[0].unwanted:
+            waiting.popleft()
+            continue
         held += waiting[0].start + len(waiting[0].draws)
         if rows and held > MOST_TOKENS:
             break
@@ -107,20 +115,28 @@ def _join(stepper: Stepper, rows: list[Continuation], waiting: deque[Continuatio
     return logits[parents] if len(parents) > len(prompts) else logits
 
 
-def _choose(
-    logits: Tensor, places: list[tuple[Continuation, list[int]]], config: Sampling, end: int | None
+def _choose(logits: Tensor, places: list[Place], end: int | None) -> list[int]:
+    """The next token at each place."""
+    alike, chosen = defaultdict(list), dict[int, int]()
+    for i, (row, _) in enumerate(places):
+        alike[row.config.temperature, row.config.kept, row.config.top_p].append(i)
+    for settings, group in alike.items():
+        own = logits if len(alike) == 1 else logits[group]
+        chosen.update(zip(group, _choose_alike(own, [places[i] for i in group], end, *settings), strict=True))
+    return [chosen[i] for i in range(len(places))]
+
+
+def _choose_alike(
+    logits: Tensor, places: list[Place], end: int | None, temperature: float, kept: int, top_p: float
 ) -> list[int]:
-    """The next token at each place: a continuation, and some of its draft."""
     counts = [row.generated + len(drafted) for row, drafted in places]
-    if config.repetition_penalty != 1:  # as in Keskar et al. 2019, but a negative logit is multiplied
-        for scores, (row, drafted) in zip(logits, places, strict=True):
+    for i, (row, drafted) in enumerate(places):
+        if (penalty := row.config.repetition_penalty) != 1:  # as in Keskar et al. 2019; a negative logit is multiplied
             seen = torch.tensor(list({*row.tokens, *drafted}), device=logits.device)
-            scores[seen] = torch.minimum(
-                scores[seen] / config.repetition_penalty, scores[seen] * config.repetition_penalty
-            )
-    if end is not None and (early := [i for i, count in enumerate(counts) if count < config.min_tokens]):
+            logits[i, seen] = torch.minimum(logits[i, seen] / penalty, logits[i, seen] * penalty)
+    if end is not None and (early := [i for i, (row, _) in enumerate(places) if counts[i] < row.config.min_tokens]):
         logits[early if len(early) < len(counts) else slice(None), end] = -torch.inf
-    if not config.temperature:
+    if temperature < 1e-6:
         return ops.likeliest(logits, 1)[1].flatten().tolist()
     draws = torch.from_numpy(np.array([row.draws[count] for (row, _), count in zip(places, counts, strict=True)]))
-    return ops.sample(logits, draws.to(logits.device), config.temperature, config.kept, config.top_p).tolist()
+    return ops.sample(logits, draws.to(logits.device), temperature, kept, top_p).tolist()

@@ -9,13 +9,15 @@ from loomlet.models.cache import Cached, Filling, Slots
 from loomlet.models.single import SingleStack
 from loomlet.models.translator import EncoderDecoder
 from loomlet.packing import Ids, Ragged, Reach
+from loomlet.runtime.graphs import Graphed
 from loomlet.runtime.replay import Replayed, pack_of
 
 
 class Stepper:
     def __init__(self, network: EncoderDecoder | SingleStack) -> None:
         self.network, self.translates = network, isinstance(network, EncoderDecoder)
-        self.read, self.forward = Replayed(self._read, "TTBTW"), Replayed(self._forward, "RRRRRRR")
+        self.read = Replayed(self._read, "TTBTW")
+        self.forward = Graphed(self._forward) if ops.engine().graphs else Replayed(self._forward, "RRRRRRR")
         layers = list((network.decoder if isinstance(network, EncoderDecoder) else network.stack).modules())
         self.past, self.memory = (
             Slots((layer for layer in layers if isinstance(layer, kind)), network.config.width, self._forget)

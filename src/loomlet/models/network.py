@@ -1,6 +1,7 @@
 """What every model has: tables of token embeddings, one of which is also its output layer."""
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -22,6 +23,11 @@ class Network(nn.Module):
         self.output_bias = nn.Parameter(torch.zeros(self.vocab_size)) if config.output_bias else None
         self.output: ops.Quantised | None = None  # in int8, this stands in for the output table and its bias
         self.workspaces: dict[Hashable, list[Any]] = {}  # see `runtime.replay.borrowed`
+
+    @cached_property
+    def size(self) -> int:
+        """Its parameters, counted before any are replaced by int8's."""
+        return sum(weight.numel() for weight in self.parameters())
 
     def table(self, use: str) -> Tensor:
         return self.embeddings["shared" if self.config.tie_embeddings else use]

@@ -1,6 +1,7 @@
 """A stack of blocks over embedded tokens: an encoder, a decoder, or the body of GPT or BERT."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -64,4 +65,11 @@ class Stack(nn.Module):
 
 def _recomputed(block: nn.Module, *inputs: Any) -> Any:
     """Keep only the block's inputs, and run it again, with the same dropout, when its gradient is needed."""
-    return checkpoint(block, *inputs, use_reentrant=False, context_fn=lambda: (nullcontext(), ops.same_noise()))
+    again = _all_of(ops.engine().running(), ops.same_noise())  # a GPU's backward pass has a thread of its own
+    return checkpoint(block, *inputs, use_reentrant=False, context_fn=lambda: (nullcontext(), again))
+
+
+@contextmanager
+def _all_of(engine: AbstractContextManager[None], noise: AbstractContextManager[None]) -> Iterator[None]:
+    with engine, noise:
+        yield

@@ -5,6 +5,7 @@ A `dropout` is a rate, and applies only inside `noise(...)`.
 """
 
 from collections.abc import Callable
+from importlib import import_module
 from types import ModuleType
 
 import torch
@@ -24,7 +25,8 @@ Weight = Tensor | Quantised
 
 
 def _path() -> ModuleType:
-    return cpu if engine().path == "kernels" else plain
+    path = engine().path
+    return cpu if path == "kernels" else plain if path == "plain" else import_module(".cuda", __name__)
 
 
 def embed(ids: Tensor, table: Tensor, scale: float = 1.0, onto: Tensor | None = None) -> Tensor:

@@ -17,10 +17,11 @@ class Engine:
     device: str = "cpu"
     dtype: torch.dtype = torch.float32  # of products; weights, sums and the residual stream stay fp32
     threads: int = 1
-    path: Literal["kernels", "plain"] = "plain"
+    path: Literal["kernels", "cuda", "plain"] = "plain"
     products: Literal["tiles", "library"] = "library"
     int16: bool = False  # large products round their fp32 inputs to this
     int8: bool = False  # the model's weights are `Quantised`, and `dtype` is what passes between its layers
+    graphs: bool = False  # decoding steps are captured as CUDA graphs
 
     @property
     def replays(self) -> bool:

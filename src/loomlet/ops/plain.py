@@ -24,6 +24,10 @@ _ACTIVATE: dict[str | None, Callable[[Tensor], Tensor]] = {
 }
 
 
+def working_dtype() -> torch.dtype:
+    return engine().dtype
+
+
 def embed(ids: Tensor, table: Tensor, scale: float, onto: Tensor | None) -> Tensor:
     return F.embedding(ids, table).float() * scale + (0 if onto is None else onto)
 
@@ -39,11 +43,11 @@ def add_norm(stream: Tensor | None, branch: Tensor, gain: Tensor, bias: Tensor, 
              norm_first: bool) -> tuple[Tensor, Tensor]:  # fmt: skip
     summed = drop(branch.float(), dropout) + (0 if stream is None else stream)
     normed = F.layer_norm(summed, gain.shape, gain, bias, eps)
-    return summed if norm_first else normed, normed.to(engine().dtype)
+    return summed if norm_first else normed, normed.to(working_dtype())
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, activation: str | None) -> Tensor:
-    working = engine().dtype
+    working = working_dtype()
     sums = F.linear(x.to(working), weight.to(working), None if bias is None else bias.to(working))
     return _ACTIVATE[activation](sums).to(dtype)
 
@@ -62,22 +66,22 @@ def integer_linear(x: Tensor, layer: Quantised, dtype: torch.dtype, activation: 
 def feed_forward(
     x: Tensor, up: Tensor, up_bias: Tensor, down: Tensor, down_bias: Tensor, activation: str, dropout: Dropout
 ) -> Tensor:
-    hidden = linear(x, up, up_bias, engine().dtype, activation)
-    return linear(drop(hidden, dropout), down, down_bias, engine().dtype, None)
+    hidden = linear(x, up, up_bias, working_dtype(), activation)
+    return linear(drop(hidden, dropout), down, down_bias, working_dtype(), None)
 
 
 def repeated(weight: Tensor, bias: Tensor, activation: str | None) -> Callable[[Tensor], Tensor]:
-    return lambda x: linear(x, weight, bias, engine().dtype, activation)
+    return lambda x: linear(x, weight, bias, working_dtype(), activation)
 
 
 def cell(kind: str, inputs: Tensor, hidden: Tensor, state: Tensor, clip: float) -> tuple[Tensor, Tensor]:
     if kind == "lstm":
         write, hold, news, show = (inputs.float() + hidden).chunk(4, 1)
         state = (hold.sigmoid() * state + write.sigmoid() * news.tanh()).clamp(-clip, clip)
-        return (show.sigmoid() * state.tanh()).to(engine().dtype), state
+        return (show.sigmoid() * state.tanh()).to(working_dtype()), state
     (r, z, news), (hidden_r, hidden_z, recalled) = inputs.float().chunk(3, 1), hidden.chunk(3, 1)
     state = (news + (r + hidden_r).sigmoid() * recalled).tanh().lerp(state, (z + hidden_z).sigmoid())
-    return state.to(engine().dtype), state
+    return state.to(working_dtype()), state
 
 
 def _padded(pack: Pack) -> tuple[Tensor, Tensor]:
@@ -92,6 +96,12 @@ def _weights_and_values(q: Tensor, kv: Tensor, visible: Tensor, heads: int) -> t
     q, k, v = (x.float().unflatten(2, (heads, -1)).transpose(1, 2) for x in (q, *kv.chunk(2, 2)))
     scores = q @ k.mT / q.shape[-1] ** 0.5  # [B, heads, Q, K]
     return scores.masked_fill(~visible[:, None], -torch.inf).softmax(-1), v
+
+
+def attention_weights(q: Tensor, kv: Tensor, heads: int, causal: bool) -> Tensor:
+    """[heads, Q, K] for one sequence, to look at."""
+    visible = torch.ones(1, len(q), len(kv), dtype=torch.bool, device=q.device)
+    return _weights_and_values(q[None], kv[None], visible.tril() if causal else visible, heads)[0][0]
 
 
 def attend(

@@ -30,7 +30,7 @@ class Choice:
 def choose(hardware: Hardware, *, training: bool = False) -> Choice:
     device, precision = _device(hardware), _precision(hardware, training)
     threads = (hardware.threads, ASKED) if hardware.threads else default_threads()
-    path, products = _path(device[0]), _products(device[0], precision[0])
+    path, products = _path(device[0], precision[0]), _products(device[0], precision[0])
     dtype = torch.float32 if precision[0] in ("fp32", "int16") else torch.bfloat16
     engine = Engine(
         device=device[0],
@@ -40,6 +40,7 @@ def choose(hardware: Hardware, *, training: bool = False) -> Choice:
         products=products[0],
         int16=precision[0] == "int16",
         int8=precision[0] == "int8",
+        graphs=device[0] == "cuda" and not training,
     )
     return Choice(
         engine,
@@ -86,9 +87,11 @@ def _precision(hardware: Hardware, training: bool) -> tuple[str, str]:
     return "fp32", "no bf16 instructions are in use, so bf16 would be slower"
 
 
-def _path(device: str) -> tuple[Literal["kernels", "plain"], str]:
+def _path(device: str, precision: str = "auto") -> tuple[Literal["kernels", "cuda", "plain"], str]:
+    if device == "cuda" and precision == "bf16" and torch.cuda.get_device_capability() >= (8, 0):
+        return "cuda", "fused attention, and in training a compiled block"
     if device != "cpu":
-        return "plain", "the fused kernels are for CPUs"
+        return "plain", "the fused paths are for CPUs, and for bf16 on CUDA GPUs from Ampere on"
     if openmp() is None:
         return "plain", "this build of PyTorch has no OpenMP pool for the fused kernels to run on"
     return "kernels", f"fused Numba kernels, compiled for {processor().instructions}"

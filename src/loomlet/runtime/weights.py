@@ -27,6 +27,9 @@ def load_weights(stored: Stored, engine: ops.Engine) -> None:
     else:
         network.load_state_dict(stored.weights(), assign=True)
         network.to(engine.device)
+        for layer in network.modules() if engine.path == "cuda" else ():
+            if isinstance(layer, Linear):  # or each product would convert them again
+                layer.to(engine.dtype)
 
 
 def _cached(stored: Stored) -> dict[str, Any]:
@@ -96,6 +99,7 @@ def _prepare(stored: Stored) -> dict[str, Any]:
 
 def _install(network: Network, prepared: dict[str, Any]) -> None:
     layers: dict[str, tuple[Any, ...]] = prepared["layers"]
+    assert network.size  # which is remembered
     modules = dict(network.named_modules())
     for name, tensors in layers.items():
         if name == OUTPUT:

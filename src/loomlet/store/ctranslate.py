@@ -41,7 +41,7 @@ def write_ctranslate2(bundle: Bundle, folder: Path) -> None:
     assert bundle.target.start is not None and bundle.target.end is not None
     spec.config.bos_token = spec.config.decoder_start_token = targets[bundle.target.start]
     spec.config.eos_token = targets[bundle.target.end]
-    spec.config.add_source_eos = bool(bundle.source.source([], []))
+    spec.config.add_source_eos = bool(bundle.source.source([]))
     spec.config.layer_norm_epsilon = model.norm_eps
     spec.config.add_attribute("suppress_sequences", [[targets[token]] for token in bundle.target.unwritable])
     spec.validate()

@@ -1,18 +1,22 @@
 """Saving and opening a model folder. It holds only data: safetensors, JSON and text."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor
 
 from loomlet.config.model import ModelConfig
 from loomlet.config.recipe import DecodingConfig
 from loomlet.config.schema import Section
+from loomlet.data.parallel import Columns
+from loomlet.data.pretrained import MarianPieces
+from loomlet.data.stand_ins import StandIns
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.errors import LoomletError
-from loomlet.files import write_text
+from loomlet.files import replacing, write_text
 from loomlet.models.recurrent_translator import RecurrentTranslator
 from loomlet.models.translator import EncoderDecoder
 
@@ -22,6 +26,16 @@ from .tensors import WEIGHTS, write_tensors
 Translating = EncoderDecoder | RecurrentTranslator
 FORMAT_VERSION = 1
 CONFIG, TOKENIZER, SOURCE_TOKENIZER = "config.json", "tokenizer.json", "source_tokenizer.json"
+PIECES = "source.spm", "target.spm"
+
+
+class MarianConfig(Section):
+    """What a model that was adapted from Marian's keeps of it."""
+
+    rows: tuple[PositiveInt, PositiveInt]  # of the source's and the target's embeddings
+    start: NonNegativeInt
+    end: NonNegativeInt
+    unwritable: tuple[NonNegativeInt, ...]
 
 
 class FolderConfig(Section):
@@ -36,6 +50,15 @@ class FolderConfig(Section):
     source: str | None = None  # the columns of the training table
     target: str | None = None
     header: bool | None = None
+    languages: tuple[str | None, str | None] = None, None  # their codes, where known
+    carries: bool = False  # it has learnt the stand-ins of marks
+    marian: MarianConfig | None = None
+
+    @property
+    def columns(self) -> list[Columns]:
+        """Where another table may keep its pairs: under its languages, or as the training table did."""
+        known = [Columns(source=self.languages[0], target=self.languages[1], header=True)] * all(self.languages)
+        return [*known, Columns(source=self.source, target=self.target, header=self.header)]
 
 
 @dataclass(frozen=True)
@@ -50,16 +73,21 @@ class Bundle:
     @classmethod
     def blank(cls, config: FolderConfig, source: Vocabulary, target: Vocabulary) -> "Bundle":
         kind = RecurrentTranslator if config.model.recurrent else EncoderDecoder
-        return cls(config, kind(config.model, len(source), len(target)), source, target)
+        rows = config.marian.rows if config.marian else (len(source), len(target))
+        return cls(config, kind(config.model, *rows), source, target)
 
-    @property
-    def parameters(self) -> int:
-        return sum(weight.numel() for weight in self.network.parameters())
+    @cached_property
+    def stand_ins(self) -> StandIns:
+        return StandIns(self.source, self.target, self.config.carries)
 
     def save(self, folder: Path, weights: dict[str, Tensor]) -> None:
         tokenizers = {TOKENIZER: self.target} | (
             {} if self.config.joint_vocabulary else {SOURCE_TOKENIZER: self.source}
         )
+        for name, side in zip(PIECES, (self.source, self.target), strict=True):
+            if isinstance(side, MarianPieces):
+                with replacing(folder / name) as draft:
+                    draft.write_bytes(side.pieces.serialized_model_proto())
         write_folder(folder, self.config, tokenizers, weights)
 
     @classmethod
@@ -71,7 +99,25 @@ class Bundle:
         target = _vocabulary(folder / TOKENIZER)
         source = target if config.joint_vocabulary else _vocabulary(folder / SOURCE_TOKENIZER)
         with reading(folder):
+            if config.marian:
+                source, target = marian_sides(
+                    folder, config.marian, *(x.tokenizer.get_vocab() for x in (source, target))
+                )
+            else:
+                for side in source, target:
+                    check_ids(side, len(side), folder)
             return cls.blank(config, source, target)
+
+
+def marian_sides(folder: Path, config: MarianConfig, *ids: dict[str, int]) -> tuple[MarianPieces, MarianPieces]:
+    """From each side's numbers for its pieces."""
+    sides, markers = [], [(0, ids[0]["</s>"]), (config.start, config.end)]
+    for name, numbers, (start, end), rows in zip(PIECES, ids, markers, config.rows, strict=True):
+        with reading(folder / name):
+            sides.append(MarianPieces(folder / name, numbers, start, end))
+        check_ids(sides[-1], rows, folder)
+    sides[1].unwritable = list(config.unwritable)
+    return sides[0], sides[1]
 
 
 def write_folder(folder: Path, config: Section, tokenizers: dict[str, Vocabulary], weights: dict[str, Tensor]) -> None:
@@ -93,9 +139,7 @@ def check_version(settings: object, path: Path) -> None:
 
 def _vocabulary(path: Path) -> Vocabulary:
     with reading(path):
-        vocabulary = Vocabulary(path.read_text(encoding="utf-8"))
-    check_ids(vocabulary, len(vocabulary), path)
-    return vocabulary
+        return Vocabulary(path.read_text(encoding="utf-8"))
 
 
 def check_ids(vocabulary: Vocabulary, rows: int, origin: Path) -> None:

@@ -1,5 +1,6 @@
 """Prompts in, text out, a piece at a time."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -53,16 +54,16 @@ def begin(bundle: StackBundle, prompts: Sequence[str], config: Sampling, samples
         limit = _limit(prompt, len(ids), bundle.config.model.max_positions, config)
         for sample in range(samples):  # with a seed, the draws depend on nothing else in the batch
             rng = np.random.default_rng(None if config.seed is None else [config.seed, sample, len(ids), *ids[-16:]])
-            continuation = Continuation(list(ids), rng.random(limit, np.float32))
+            continuation = Continuation(list(ids), rng.random(limit, np.float32), config)
             generations.append(Generation(continuation, bundle.vocabulary, config.stop))
     return generations
 
 
-def pieces(bundle: StackBundle, generations: Sequence[Generation], config: Sampling) -> Iterator[str]:
+def pieces(bundle: StackBundle, generations: Sequence[Generation]) -> Iterator[str]:
     """Run the generations to their ends, yielding each piece of text as it is added."""
     owners = {generation.continuation: generation for generation in generations}
     with borrowed(bundle.network, Stepper) as stepper:
-        for continuation in continue_all(stepper, owners, config, bundle.vocabulary.end):
+        for continuation in continue_all(stepper, deque(owners), bundle.vocabulary.end):
             if piece := owners[continuation].advance():
                 yield piece
 

@@ -106,7 +106,7 @@ class LanguageTask:
 
     def _sample(self) -> str:
         config = Sampling(max_tokens=min(SAMPLE_TOKENS, self.recipe.longest - 1), seed=self.recipe.seed)
-        return "".join(pieces(self.bundle, begin(self.bundle, [""], config), config))
+        return "".join(pieces(self.bundle, begin(self.bundle, [""], config)))
 
     @torch.no_grad()
     def scores(self, deadline: float, examples: int | None = None) -> Scores:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,11 +11,11 @@ from torch import Tensor
 
 from loomlet import ops
 from loomlet.config.recipe import LossConfig, Recipe
-from loomlet.data.augment import split_pieces
+from loomlet.data.augment import Placeholders, split_pieces
 from loomlet.data.batching import Batcher
 from loomlet.data.corpus import Corpus
 from loomlet.data.token_cache import SOURCE, TARGET, TokenCache
-from loomlet.data.vocabulary import EOS, PAD, SOS
+from loomlet.data.vocabulary import PAD
 from loomlet.decoding.scoring import token_scores
 from loomlet.errors import LoomletError
 from loomlet.models.block import Packed
@@ -40,6 +41,12 @@ class PairBatch:
 
     predictions = tokens
 
+    @classmethod
+    def of(cls, bundle: Bundle, source: Ragged, target: Ragged, reverse: Any = False) -> "PairBatch":
+        assert bundle.target.start is not None and bundle.target.end is not None
+        starts = np.where(reverse, REVERSE_START, bundle.target.start)
+        return cls(source, target.prepend(starts), target.append(bundle.target.end))
+
 
 def _states(network: Translating, source: Ragged, inputs: Ragged) -> Tensor:
     ids, pack = inputs.on(ops.engine().device)
@@ -57,13 +64,13 @@ def pair_loss(network: Translating, batch: PairBatch, config: LossConfig, scale:
 
 
 @torch.no_grad()
-def mean_loss(network: Translating, pairs: TokenCache) -> float:
+def mean_loss(bundle: Bundle, pairs: TokenCache) -> float:
     """Cross-entropy a token, with no smoothing."""
     total = 0.0
     for chosen in np.array_split(np.arange(pairs.count), min(pairs.count, 1 + pairs.target_tokens // 2048)):
-        target = pairs.sequences(chosen, TARGET)
-        states = _states(network, pairs.sequences(chosen, SOURCE), target.prepend(SOS))
-        total -= float(token_scores(network, states, target.append(EOS).ids)[0].sum())
+        batch = PairBatch.of(bundle, pairs.sequences(chosen, SOURCE), pairs.sequences(chosen, TARGET))
+        states = _states(bundle.network, batch.source, batch.inputs)
+        total -= float(token_scores(bundle.network, states, batch.labels.ids)[0].sum())
     return total / pairs.target_tokens
 
 
@@ -73,7 +80,7 @@ class TranslationTask:
     def __init__(self, bundle: Bundle, recipe: Recipe, train: Corpus, valid: Corpus, folder: Path) -> None:
         self.recipe, self.valid_pairs = recipe, list(valid)
         self.train, self.valid = (
-            TokenCache(pairs, bundle.source, bundle.target, recipe.longest, folder)
+            TokenCache(bundle.stand_ins.encode_pairs(pairs), recipe.longest, folder)
             for pairs in (train, self.valid_pairs)
         )
         for name, cache in ("training", self.train), ("validation", self.valid):
@@ -87,24 +94,33 @@ class TranslationTask:
         )
         # A model loses its way in a text much longer than any that it has seen.
         longest = min(recipe.longest, max(32, self.train.longest_source * 3 // 2))
+        longest = max(longest, bundle.config.longest) if recipe.backbone else longest
         self.bundle = replace(bundle, config=bundle.config.model_copy(update={"longest": longest}))
         self.validation_tokens = self.valid.target_tokens
+        if recipe.augment.placeholders:
+            sample = np.linspace(0, self.train.count - 1, min(self.train.count, Placeholders.SAMPLE), dtype=np.int64)
+            sources, targets = (self.train.sequences(sample, side) for side in (SOURCE, TARGET))
+            self.placeholders = Placeholders(sources, targets, bundle.target)
 
     def batches(self, examples: Ids, progress: float, rng: np.random.Generator) -> list[PairBatch]:
         augment, longest = self.recipe.augment, self.recipe.longest
         reverse = (rng.random(len(examples)) < 0.5) & (progress < augment.reverse)
         source = self.train.sequences(examples, np.where(reverse, TARGET, SOURCE))
         target = self.train.sequences(examples, np.where(reverse, SOURCE, TARGET))
+        if augment.placeholders:
+            roomy = np.maximum(source.lengths, target.lengths) + 4 <= longest
+            chosen = (rng.random(len(examples)) * (1 - reverse.mean()) < augment.placeholders) & roomy & ~reverse
+            source, target = self.placeholders.added(source, target, np.flatnonzero(chosen), rng)
         if augment.subword_dropout:
             source = split_pieces(source, self.bundle.source.halves, augment.subword_dropout, longest, rng)
             target = split_pieces(target, self.bundle.target.halves, augment.subword_dropout, longest, rng)
-        return [PairBatch(source, target.prepend(np.where(reverse, REVERSE_START, SOS)), target.append(EOS))]
+        return [PairBatch.of(self.bundle, source, target, reverse)]
 
     def loss(self, batch: PairBatch, scale: float) -> Tensor:
         return pair_loss(self.bundle.network, batch, self.recipe.loss, scale)
 
     def validation_loss(self) -> float:
-        return mean_loss(self.bundle.network, self.valid)
+        return mean_loss(self.bundle, self.valid)
 
     def scores(self, deadline: float, examples: int | None = None) -> Scores:
         loss, started, outputs = self.validation_loss(), time.monotonic(), list[str]()

@@ -1,29 +1,27 @@
-"""Text in, translations out, and their scores."""
+"""Lines in, translations out: sentence by sentence, with their marks and the user's terms."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any
+from dataclasses import dataclass, field
 
-import numpy as np
+import regex
 
-from loomlet import ops
 from loomlet.config.generation import Lengths
 from loomlet.config.recipe import DecodingConfig
-from loomlet.data.vocabulary import Vocabulary
-from loomlet.decoding.beam import Hypothesis, beam_search
-from loomlet.decoding.constraints import ban
-from loomlet.decoding.recurrent_stepper import RecurrentStepper
-from loomlet.decoding.stepper import Stepper
-from loomlet.packing import Ragged
-from loomlet.runtime.replay import borrowed
-from loomlet.runtime.workers import by_length, each_batch
+from loomlet.data.glossary import Glossary, holds
+from loomlet.data.marks import SPACED_LETTER, Mark
+from loomlet.data.segments import Line, Segment
+from loomlet.data.stand_ins import Encoded
+from loomlet.decoding.carrying import Demands
 from loomlet.store.folder import Bundle
 
-BATCH_ROWS = 240  # over all beams; more, and the logits leave the cache
+from .translation_flags import PLAIN_NUMBER, changes_a_number, loops, numbers
+from .translation_search import Source, search
+
 FREE = Lengths()
-Written = tuple[str, Hypothesis]
+CHARACTERS_A_TOKEN = 20  # a longer text is cut before it is tokenised
+FULL_WIDTH = regex.compile(r"[\u3000-\u30ff\uff00-\uffef\p{Han}]")
 
 
 @dataclass(frozen=True)
@@ -33,55 +31,107 @@ class Translation:
     flags: list[str]
 
 
-def translate(
-    bundle: Bundle, texts: Sequence[str], config: DecodingConfig, lengths: Lengths = FREE
-) -> list[Translation]:
-    """One translation for each text. Blank gives blank, and a text too long for the model goes in parts."""
-    source, longest = bundle.source, bundle.config.longest
-    encoded = source.encode([text if text.strip() else "" for text in texts])
-    parts = [[ids] if 0 < len(ids) <= longest else list(_parts(ids, longest, source)) for ids in encoded]
-    framed = [source.source(part, ids) for ids, text in zip(encoded, parts, strict=True) for part in text]
-    outputs = iter(_search(bundle, framed, config, lengths))
-    return [_join(islice(outputs, len(text))) for text in parts]
+@dataclass
+class Part:
+    """A segment on its way through the model."""
+
+    segment: Segment
+    encoded: Encoded
+    direction: list[int]  # the token that names the target language, where a model has one
+    text: str = ""
+    log_probability: float = 0.0
+    tokens: int = 0
+    flags: list[str] = field(default_factory=list)
 
 
-def _parts(ids: list[int], longest: int, vocabulary: Vocabulary) -> Iterator[list[int]]:
-    """Into parts of like length, at spaces where there are any."""
-    start = 0
-    while start < len(ids):
-        left = len(ids) - start
-        end = start + math.ceil(left / math.ceil(left / longest))
-        if end < len(ids):
-            end = next((i for i in range(end, start, -1) if vocabulary.starts_word(ids[i])), end)
-        yield ids[start:end]
-        start = end
+def translate(bundle: Bundle, texts: Sequence[str], config: DecodingConfig, lengths: Lengths = FREE,
+              glossary: Glossary | None = None) -> list[Translation]:  # fmt: skip
+    """A sentence that loses a term or a number is translated again, with those as marks."""
+    directed = list(map(bundle.source.direction, texts))
+    lines = [(Line(text), direction) for direction, text in directed]
+    parts = _translated(bundle, lines, bundle.config.languages[0], config, lengths)
+    missed = [(part, marks) for line in parts for part in line if (marks := _missed(part, glossary, bundle))]
+    lines_again = [(part.segment.adding(marks), part.direction) for part, marks in missed]
+    parts_again = _translated(bundle, lines_again, bundle.config.languages[0], config, lengths) if missed else []
+    for (part, _), (line, _), again in zip(missed, lines_again, parts_again, strict=True):
+        part.text, part.log_probability, part.tokens, part.flags = _joined(line, again)
+    joined = (_joined(line, its_parts) for (line, _), its_parts in zip(lines, parts, strict=True))
+    return [Translation(text, round(math.exp(total / max(n, 1)), 4), flags) for text, total, n, flags in joined]
 
 
-def _search(bundle: Bundle, sources: list[list[int]], config: DecodingConfig, lengths: Lengths) -> list[Written]:
-    """Search in batches of like length, since those finish together."""
-    start, end, positions = bundle.target.start, bundle.target.end, bundle.config.model.max_positions
-    assert start is not None and end is not None
-    constraints = ban(bundle.target.unwritable), ban([end], until=max(lengths.min_tokens, 1))
-    kind: Any = RecurrentStepper if bundle.config.model.recurrent else Stepper
+def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], language: str | None, config: DecodingConfig,
+                lengths: Lengths) -> list[list[Part]]:  # fmt: skip
+    segments = [list(line.sentences(language)) for line, _ in lines]
+    encoded = iter(_encoded(bundle, [segment for line in segments for segment in line]))
+    grouped = [
+        [part for segment in line for part in _fitted(bundle, segment, next(encoded), direction)]
+        for line, (_, direction) in zip(segments, lines, strict=True)
+    ]
+    parts = [part for line in grouped for part in line]
+    for part, found in zip(parts, search(bundle, [_source(bundle, x) for x in parts], config, lengths), strict=True):
+        segment, tokens = part.segment, found.tokens
+        text = bundle.stand_ins.decode(tokens, segment, part.encoded.stand_ins) if segment.marks else None
+        part.text = " ".join(bundle.target.decode(tokens).splitlines()) if text is None else text
+        part.log_probability, part.tokens = found.log_probability, len(tokens) + found.finished
+        source = segment.line.copied(segment.start, segment.end) if segment.marks else segment.texts[0]
+        signs = changes_a_number(source, part.text), loops(source, part.text, tokens), not found.finished
+        part.flags = [
+            flag for flag, raised in zip(("number", "repetition", "length_cap"), signs, strict=True) if raised
+        ]
+    return grouped
 
-    def search(chosen: list[int]) -> Iterable[tuple[int, Written]]:
-        batch = Ragged.of([sources[i] for i in chosen])
-        caps = np.maximum(batch.lengths + np.maximum(batch.lengths, 50), lengths.min_tokens + 1)
-        caps = np.minimum(np.full_like(caps, lengths.max_tokens) if lengths.max_tokens else caps, positions)
-        with borrowed(bundle.network, kind) as stepper:
-            best = beam_search(stepper, batch, caps, start, end, config, constraints)
-        return zip(chosen, [(bundle.target.decode(each.tokens), each) for each in best], strict=True)
 
-    rows = BATCH_ROWS * (1 if ops.engine().replays else 2) // config.beam
-    found = dict(chain.from_iterable(each_batch(search, by_length(list(map(len, sources)), 32 * rows, rows))))
-    return [found[i] for i in range(len(sources))]
+def _encoded(bundle: Bundle, segments: list[Segment]) -> list[Encoded | None]:
+    """None for one that is plainly too long, or has too many marks."""
+    most = CHARACTERS_A_TOKEN * bundle.config.longest
+    short = [sum(map(len, segment.texts)) <= most for segment in segments]
+    plain = bundle.source.encode([x.texts[0] * (fits and not x.marks) for x, fits in zip(segments, short, strict=True)])
+    return [
+        None if not fits else bundle.stand_ins.encode(segment) if segment.marks else Encoded(ids, [])
+        for segment, fits, ids in zip(segments, short, plain, strict=True)
+    ]
 
 
-def _join(parts: Iterable[Written]) -> Translation:
-    lines, log_probability, tokens, flags = list[str](), 0.0, 0, list[str]()
-    for text, found in parts:
-        lines += text.splitlines()
-        log_probability += found.log_probability
-        tokens += len(found.tokens) + found.finished
-        flags = flags if found.finished else ["length_cap"]
-    return Translation(" ".join(lines), round(math.exp(log_probability / max(tokens, 1)), 4), flags)
+def _fitted(bundle: Bundle, segment: Segment, encoded: Encoded | None, direction: list[int]) -> Iterator[Part]:
+    """The segment, or its halves and theirs until each fits the model."""
+    if encoded and (len(encoded.ids) <= bundle.config.longest or segment.end - segment.start == 1):
+        yield from [Part(segment, encoded, direction)] * bool(encoded.ids)
+        return
+    crowded = not encoded and sum(map(len, segment.texts)) <= CHARACTERS_A_TOKEN * bundle.config.longest
+    halves = segment.halves(at_a_mark=crowded)
+    for half, its_ids in zip(halves, _encoded(bundle, halves), strict=True):
+        yield from _fitted(bundle, half, its_ids, direction)
+
+
+def _source(bundle: Bundle, part: Part) -> Source:
+    (ids, stand_ins), segment = part.encoded, part.segment
+    demands = Demands.of(segment, [each.target for each in stand_ins]) if stand_ins else None
+    return Source(bundle.source.source(part.direction + ids[: bundle.config.longest]), demands)
+
+
+def _missed(part: Part, glossary: Glossary | None, bundle: Bundle) -> list[Mark]:
+    """All of its terms and lost numbers, if its translation lacks any of them."""
+    segment = part.segment
+    terms = glossary.terms(segment.text, segment.marks, segment.start) if glossary else []
+    obeyed = all(holds(part.text, term) >= count for term, count in Counter(term.text for term in terms).items())
+    if "number" not in part.flags or not bundle.config.carries:
+        return [] if obeyed else terms
+    shape, written = segment.adding(terms).shape, numbers(part.text)
+    found = (match for match in PLAIN_NUMBER.finditer(shape) if match[0] == segment.text[slice(*match.span())])
+    lost = [Mark(x.start(), x.end(), x[0], "value") for x in found if not numbers(x[0]) <= written]
+    return [] if obeyed and not lost else terms + lost
+
+
+def _joined(line: Line, parts: Iterable[Part]) -> tuple[str, float, int, list[str]]:
+    """Its text, log-probability, tokens and flags. Only some scripts have a space between sentences."""
+    pieces, log_probability, tokens, flags, done = list[str](), 0.0, 0, list[str](), 0
+    for part in parts:
+        gap = line.copied(done, part.segment.start) if part.segment.start else ""
+        if pieces and gap in ("", " "):
+            unspaced = FULL_WIDTH.match(pieces[-1][-1:]) or not (gap or SPACED_LETTER.search(part.text[:2]))
+            gap = "" if unspaced else " "
+        pieces += gap, part.text
+        log_probability, tokens, done = log_probability + part.log_probability, tokens + part.tokens, part.segment.end
+        flags += (flag for flag in part.flags if flag not in flags)
+    pieces += [line.copied(done, len(line.text))] if done < len(line.text) else []
+    return "".join(pieces), log_probability, tokens, flags

@@ -23,6 +23,7 @@ ANY_WIDTH = math.lcm(*range(1, 33), 64, 128)  # divides into any usual number of
 SHAPES = [(3, 2, 128, 256), (4, 2, 128, 512), (4, 3, 192, 512), (4, 3, 256, 1024), (6, 3, 384, 1536), (6, 6, 512, 2048)]
 TOKENS_A_WEIGHT = 5  # the least training that a larger shape must get
 WEIGHTS_A_TOKEN = 8  # the most that the data can support
+PLACEHOLDERS = 0.06
 CONSISTENCY_FROM = 45  # epochs, from which a second pass over each batch is worth more than a new batch
 
 
@@ -98,6 +99,7 @@ def auto_recipe(settings: Settings, corpus: Corpus, speed: float, origin: str = 
         "model.dropout": along(epochs, {2: 0.0, 5: 0.03, 22: 0.1, 45: 0.15, 200: 0.25}),
         "loss.consistency": 1.0 if epochs >= CONSISTENCY_FROM else 0.0,
         "augment.reverse": 0.5 if epochs >= 12 and not words else 0.0,
+        "augment.placeholders": 0.0 if words else PLACEHOLDERS,
         "augment.subword_dropout": 0.05 if epochs >= 35 else 0.0,
     })  # fmt: skip
 

@@ -40,6 +40,9 @@ class Trainer:
             at = state.cursors.get(name, Cursor())
             state.cursors[name] = at if at.place < task.batcher.count else Cursor(at.epoch + 1)
         self.best: dict[str, Tensor] = {}
+        self.first = {
+            name: x.clone() for name, x in self.optimizer.average.items() if self.recipe.validation.never_worse
+        }
         self.bad_steps = 0
 
     def run(self, checkpoint: Callable[[], None], record: Record, interrupted: Callable[[], bool]) -> None:
@@ -50,6 +53,10 @@ class Trainer:
         losses: list[float] = []
         if self.recipe.validation.at_start and not state.step:
             record({"valid_loss": self.validate(done)})
+        if self.first and not state.first_scores:
+            state.first_scores = self.scores(self.first, started + 0.12 * (self.deadline - started))
+            state.first_seconds = time.monotonic() - last
+            last = time.monotonic()
         with progress("Training") as show:
             while not self.over(done):
                 loss, rate = self.step(done)
@@ -136,7 +143,7 @@ class Trainer:
         # Keep time for the ending: up to three passes for the loss. Scoring two sets of weights takes as much again;
         # or with beam search several times that, but it can be cut short.
         passes = sum(task.validation_tokens for task in self.tasks.values()) / state.tokens_per_second
-        scoring = max(min(8 * passes, 0.035 * 60 * (budget.minutes or 0)), passes)
+        scoring = max(min(8 * passes, 0.035 * 60 * (budget.minutes or 0)), passes, 2.2 * state.first_seconds)
         ending = passes + scoring * any(task.main_score for task in self.tasks.values())
         left = self.deadline - time.monotonic() - ending - state.step_seconds / state.step
         spent = state.loop_seconds / (state.loop_seconds + max(left, 0.0))
@@ -161,31 +168,39 @@ class Trainer:
         state.stale += 1
         if state.best_loss is None or loss < state.best_loss:
             state.best_loss, state.best_step, state.stale = loss, state.step, 0
-            self._keep_as_best()
+            self._keep_as_best(self.optimizer.average)
         return loss
 
-    def _keep_as_best(self) -> None:
-        for name, weight in self.optimizer.average.items():  # one at a time, so that two copies are never held
+    def _keep_as_best(self, weights: dict[str, Tensor]) -> None:
+        for name, weight in weights.items():  # one at a time, so that two copies are never held
             self.best[name] = weight.clone()
 
     def conclude(self, record: Record) -> dict[str, Scores]:
         """Settle on the best model, and score it.
 
         Late in a run the loss often rises while the task's own score still improves, so the last weights
-        compete on that score with those of the lowest loss.
+        compete on that score with those of the lowest loss, and with any first ones that are to be beaten.
         """
         state, last_loss = self.state, self.validate(1.0)
         record({"valid_loss": last_loss})
         mains = {name: key for name, task in self.tasks.items() if (key := task.main_score)}
-        if state.best_step == state.step or not mains:
-            return self.scores(self.best, self.deadline)
-        last = self.scores(self.optimizer.average, (time.monotonic() + self.deadline) / 2)
-        best = self.scores(self.best, self.deadline, like=last)
-        if sum((last[name][key] or 0) - (best[name][key] or 0) for name, key in mains.items()) <= 0:
-            return best
-        state.best_loss, state.best_step = last_loss, state.step
-        self._keep_as_best()
-        return last
+
+        def merit(scores: dict[str, Scores]) -> float:
+            return sum(scores[name][key] or 0 for name, key in mains.items())
+
+        like, rivals = state.first_scores, state.best_step != state.step and mains
+        halfway = (time.monotonic() + self.deadline) / 2
+        last = self.scores(self.optimizer.average, halfway, like) if rivals else {}
+        best = self.scores(self.best, self.deadline, like or last)
+        if last and merit(last) > merit(best):
+            best, state.best_loss, state.best_step = last, last_loss, state.step
+            self._keep_as_best(self.optimizer.average)
+        if like and merit(like) > merit(best):
+            best, state.best_step = like, 0
+            self._keep_as_best(self.first)
+        if like and not state.best_step:
+            log.warning("Training did not raise the validation score, so the model keeps its first weights.")
+        return best
 
     def scores(
         self, weights: dict[str, Tensor], deadline: float, like: dict[str, Scores] | None = None
@@ -208,8 +223,10 @@ class Trainer:
 
     def tensors(self) -> dict[str, Tensor]:
         """Every tensor that a checkpoint holds."""
-        weights = {f"weights/{name}": x for name, x in self.network.state_dict().items()}
-        return weights | self.optimizer.tensors() | {f"best/{name}": x for name, x in self.best.items()}
+        groups = {"weights": self.network.state_dict(), "best": self.best, "start": self.first}
+        return {
+            f"{group}/{name}": x for group in groups for name, x in groups[group].items()
+        } | self.optimizer.tensors()
 
     def restore(self, saved: Iterable[tuple[str, Tensor]]) -> None:
         if self.state.best_loss is not None:

@@ -7,7 +7,7 @@ from loomlet.config.tuning import TuningRecipe
 from loomlet.data.corpus import Corpus
 from loomlet.errors import LoomletError
 
-from .auto import auto_recipe
+from .auto import PLACEHOLDERS, auto_recipe
 from .pretraining.presets import Amount, resolve_pretraining
 from .settings import TASKS, apply_preset
 from .tuning.auto import checked_tuning
@@ -17,6 +17,7 @@ _BASE = {  # the schema's defaults are the paper's model, optimizer and schedule
     "batch": {"tokens": 3125, "accumulate": 8},
     "optimizer.average": 0.07,  # its last five checkpoints span about that share of the run
     "validation.patience": 5,
+    "augment.placeholders": PLACEHOLDERS,
     "budget.steps": 100_000,
 }
 

@@ -85,6 +85,8 @@ class Run:
             "parameters": self.parameters,
             "valid": valid,
         }
+        if state.first_scores:
+            state.summary["before"] = next(iter(state.first_scores.values()))
         self._save()
         return state.summary
 

@@ -39,6 +39,8 @@ class State(BaseModel):
 
     best_loss: float | None = None
     best_step: int = 0
+    first_scores: dict[str, dict[str, Any]] = {}  # by task, under `validation.never_worse`
+    first_seconds: float = 0.0  # that they took
     stale: int = 0  # validations since the best
     validated_tokens: int = 0
     validated_progress: float = 0.0

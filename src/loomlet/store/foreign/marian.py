@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from loomlet.config.schema import Settings
-from loomlet.data.pretrained import MarianPieces
-from loomlet.models.translator import EncoderDecoder
+from loomlet.data.parallel import language_code
 
-from ..documents import read_json, reading
-from ..folder import CONFIG, Bundle, FolderConfig, check_ids
+from ..documents import read_json
+from ..folder import CONFIG, Bundle, FolderConfig, MarianConfig, marian_sides
 from ..naming import Source, Table
 from .families import MARIAN
 from .family import unsupported
@@ -30,26 +29,23 @@ def marian_bundle(folder: Path, settings: Settings) -> tuple[Bundle, Table]:
     for key, token in {"decoder_start_token_id": start, "eos_token_id": end}.items():
         if token not in range(rows):
             raise unsupported(origin, key, token, f"one of its {rows} ids")
-    separate = read_json(folder / "tokenizer_config.json", optional=True).get("separate_vocabs", False)
-    ids = read_json(folder / "vocab.json")
+    tokenizer = read_json(folder / "tokenizer_config.json", optional=True)
+    ids, separate = read_json(folder / "vocab.json"), tokenizer.get("separate_vocabs", False)
     target_ids = read_json(folder / TARGET_VOCABULARY) if separate else ids
-    source = _side(folder / "source.spm", ids, 0, ids["</s>"], source_rows)
-    target = _side(folder / "target.spm", target_ids, start, end, rows)
     banned = {pad, *(words[0] for words in search.get("bad_words_ids") or [] if len(words) == 1)}
-    target.unwritable = sorted(set(range(rows)) - (set(target_ids.values()) - banned) - {end})
+    unwritable = tuple(sorted(set(range(rows)) - (set(target_ids.values()) - banned) - {end}))
+    marian = MarianConfig(rows=(source_rows, rows), start=start, end=end, unwritable=unwritable)
 
-    parts = {"model": model, "decoding": {"beam": search.get("num_beams") or 4, "length_penalty": 1.0}}
-    longest = model.max_positions // 2  # leaves room for the markers, and for a longer translation
-    config = FolderConfig.checked(parts | {"joint_vocabulary": not separate, "longest": longest}, origin)
+    config = FolderConfig.checked({
+        "model": model,
+        "decoding": {"beam": search.get("num_beams") or 4, "length_penalty": 1.0},
+        "joint_vocabulary": not separate,
+        "longest": model.max_positions // 2,  # leaves room for the markers, and for a longer translation
+        "languages": [language_code(tokenizer.get(key)) for key in ("source_lang", "target_lang")],
+        "marian": marian,
+    }, origin)  # fmt: skip
     table = MARIAN.table(model)
     if tied and not shared:
         both = Source(f"decoder.embed_tokens.weight|{MARIAN.output}", tied=True)
         table |= {"embeddings.target": both, "embeddings.output": both}
-    return Bundle(config, EncoderDecoder(model, source_rows, rows), source, target), table
-
-
-def _side(pieces: Path, ids: dict[str, int], start: int, end: int, rows: int) -> MarianPieces:
-    with reading(pieces):
-        vocabulary = MarianPieces(pieces, ids, start, end)
-    check_ids(vocabulary, rows, pieces.parent)
-    return vocabulary
+    return Bundle.blank(config, *marian_sides(folder, marian, ids, target_ids)), table

@@ -10,10 +10,10 @@ from loomlet.data.pretrained import Pretrained
 from loomlet.errors import LoomletError
 
 from ..documents import read_json, reading
-from ..folder import TOKENIZER
+from ..folder import PIECES, TOKENIZER
 from .family import Family, unsupported
 
-MARIAN_FILES = "source.spm", "target.spm", "vocab.json"
+MARIAN_FILES = *PIECES, "vocab.json"
 TARGET_VOCABULARY = "target_vocab.json"  # of a Marian model whose sides have their own
 TOKENIZER_FILES = MARIAN_FILES, (TOKENIZER,), ("vocab.txt",), ("vocab.json", "merges.txt")  # any one set will do
 CLASSES = {

@@ -75,17 +75,13 @@ class PretrainingPlan:
         log.info(
             f"Model ({recipe.backbone or recipe.preset}): {model.layers} layers, width {model.width}, "
             f"{self._vocab_size:,} tokens in the vocabulary, "
-            f"{self._parameters / 1e6:.1f} million parameters."
+            f"{self.network.size / 1e6:.1f} million parameters."
         )
 
     @property
     def _vocab_size(self) -> int:
         config = self.bundle.config
         return len(config.heads["elmo"].labels) if config.words else config.vocab_size
-
-    @property
-    def _parameters(self) -> int:
-        return sum(weight.numel() for weight in self.network.parameters())
 
     def save(self, folder: Path, weights: dict[str, Tensor]) -> None:
         save_stack(self.bundle, folder, weights)
@@ -98,7 +94,7 @@ class PretrainingPlan:
         write_text(folder / "README.md", f"""\
 # A Loomlet model, from `train {recipe.task}`
 
-It has {recipe.model.layers} layers, width {recipe.model.width}, with {self._parameters:,} parameters.
+It has {recipe.model.layers} layers, width {recipe.model.width}, with {self.network.size:,} parameters.
 It was trained from {origin_of(recipe.backbone)} on a text of {self.task.epoch_tokens:,} tokens, parts of which it \
 can repeat, for {state.step:,} steps ({duration(state.loop_seconds)}). \
 These are the weights of step {state.best_step:,}.

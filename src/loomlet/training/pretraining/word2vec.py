@@ -31,7 +31,7 @@ STEP = 10_000  # words for each thread
 
 def train_word2vec(folder: RunFolder, request: Request, started: float) -> dict[str, Any]:
     if not find_spec("gensim"):
-        raise LoomletError("word2vec needs gensim. Install it with: pip install 'loomlet[word2vec]'")
+        raise LoomletError("word2vec needs gensim. In Loomlet's folder, run: pip install '.[word2vec]'")
     if peers.count() > 1:
         raise LoomletError("word2vec runs in one process, on all its cores. Start it without torchrun.")
     from gensim.models import Word2Vec

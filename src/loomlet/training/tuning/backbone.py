@@ -88,7 +88,7 @@ def _head(material: Material, old: StackConfig, continued: str | None, recipe: T
             settings["reader"] = "mean"
         elif kind == "classify" and is_pair and recipe.pair_head == "san":
             settings["reader"] = "san"
-        elif old.embedding.trained and old.embedding.pooling == "mean":
+        elif old.embedding.trained and old.embedding.pooling == "mean" and recipe.pooling == "auto":
             settings["reader"] = "mean"
         elif not old.causal:
             settings["hidden"] = "tanh"

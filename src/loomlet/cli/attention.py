@@ -1,0 +1,63 @@
+"""The `attention` command."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from loomlet.errors import LoomletError
+from loomlet.files import check_out, output_file
+from loomlet.messages import log
+
+from .options import Device, Model, Precision, Threads
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from loomlet.tasks.attention import Attention
+
+FORMATS = ".png", ".svg", ".pdf"
+INCHES_A_TOKEN = 0.19
+
+
+def attention(
+    model: Model,
+    text: Annotated[str, Argument(help="A sentence. A translator translates it first.")],
+    out: Annotated[Path, Option(help="The picture: .png, .svg or .pdf.")],
+    layer: Annotated[int | None, Option(help="From 1. By default, the last.")] = None,
+    head: Annotated[int | None, Option(help="From 1. By default, all of them side by side.")] = None,
+    kind: Annotated[str | None, Option(metavar="cross|encoder|decoder", help="Of a translator.")] = None,
+    device: Device = None, precision: Precision = None, threads: Threads = None,
+) -> None:  # fmt: skip
+    """Draw where each token looks."""
+    check_out(out, None)
+    if out.suffix.lower() not in FORMATS:
+        raise LoomletError(f"Give --out a name that ends in {', '.join(FORMATS)}, not {out.name}.")
+    from loomlet.api.loading import load
+
+    figure = draw(load(model, device=device, precision=precision, threads=threads).attention(text, kind), layer, head)
+    with output_file(out) as file:
+        figure.savefig(file, format=out.suffix[1:], dpi=min(150, 4000 / figure.get_figwidth()))
+    log.info("Wrote %s. Each row shows where that token looks.", out)
+
+
+def draw(found: "Attention", layer: int | None, head: int | None) -> "Figure":
+    from matplotlib.figure import Figure
+
+    maps = found.of(layer, head)
+    columns = min(4, len(maps))
+    rows = math.ceil(len(maps) / columns)
+    size = [
+        count * (0.3 + INCHES_A_TOKEN * len(x)) + 1.5 for count, x in ((columns, found.keys), (rows, found.queries))
+    ]
+    figure = Figure(figsize=(size[0], size[1]), layout="constrained")
+    for index, weights in enumerate(maps):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        axes.imshow(weights, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        axes.set_title(f"Layer {layer or len(found.weights)}, head {head or index + 1}", fontsize=9)
+        lowest, leftmost = index + columns >= len(maps), index % columns == 0
+        for axis, tokens, turn in (axes.xaxis, found.keys * lowest, 90), (axes.yaxis, found.queries * leftmost, 0):
+            labels = [token if token.isprintable() else repr(token)[1:-1] for token in tokens]
+            axis.set_ticks(range(len(labels)), labels, rotation=turn, fontsize=9, parse_math=False)
+    return figure

@@ -1,0 +1,78 @@
+"""A user's terms, and where they occur in a text."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import regex
+
+from loomlet.errors import LoomletError
+
+from .marks import SPACED_LETTER, Mark
+from .parallel import Columns, read_pairs, recall_columns
+
+UNIT = regex.compile(rf"{SPACED_LETTER.pattern}+|\S")  # a word, a sign, or a character of a script without spaces
+Units = tuple[str, ...]
+
+
+def _units(text: str) -> Units:
+    return tuple(UNIT.findall(unicodedata.normalize("NFC", text).replace("’", "'")))
+
+
+def _folded(units: Units) -> Units:
+    return tuple(map(str.casefold, units))
+
+
+def _fits(term: Units, text: Units) -> bool:
+    """A text may add capitals to a term, as at the start of a sentence, but may not lose any."""
+    return all(
+        found in (word, word.upper(), word[0].upper() + word[1:]) for word, found in zip(term, text, strict=True)
+    )
+
+
+def holds(text: str, term: str) -> int:
+    units, wanted = _units(text), _units(term)
+    return sum(_fits(wanted, units[i : i + len(wanted)]) for i in range(len(units) - len(wanted) + 1))
+
+
+class Glossary:
+    def __init__(self, entries: Iterable[tuple[str, str]], name: str = "The glossary") -> None:
+        self.entries: dict[Units, dict[Units, str]] = {}  # by folded words, and then as they are written
+        self.lengths: dict[str, set[int]] = defaultdict(set)  # of the terms that start with a word
+        for source, target in entries:
+            if (units := _units(source)) and (target := " ".join(target.split())):
+                self.lengths[units[0].casefold()].add(len(units))
+                if (other := self.entries.setdefault(_folded(units), {}).setdefault(units, target)) != target:
+                    raise LoomletError(f"{name} gives {source!r} as both {other!r} and {target!r}. Keep one of them.")
+        if not self.entries:
+            raise LoomletError(f"{name} has no term with a translation.")
+
+    @classmethod
+    def read(cls, path: Path, languages: Sequence[str | None]) -> "Glossary":
+        """From the columns that are named for the languages or the sides, or else from the first two."""
+        names = [languages, ("source", "target"), ("term", "translation")] if path.is_file() else []
+        named = (recall_columns(path, Columns(source=source, target=target)) for source, target in names if source)
+        columns = next((each for each in named if each.source), Columns())
+        return cls(read_pairs([path], replace(columns, leftmost=True)), str(path))
+
+    def terms(self, text: str, marks: Iterable[Mark] = (), offset: int = 0) -> list[Mark]:
+        """Whole words outside the marks, the longest first. The text starts at `offset` of the marks' line."""
+        if self.lengths.keys().isdisjoint(_folded(_units(text))):
+            return []
+        found, spans = [], [match.span() for match in UNIT.finditer(text)]
+        units = tuple("".join(_units(text[start:end])) for start, end in spans)
+        for i, word in enumerate(folded := _folded(units)):
+            for end in (i + length for length in self.lengths.get(word, ()) if i + length <= len(units)):
+                written = self.entries.get(folded[i:end], {})
+                fitting = (target for term, target in written.items() if _fits(term, units[i:end]))
+                if target := written.get(units[i:end]) or next(fitting, None):
+                    found.append(Mark(spans[i][0], spans[end - 1][1], target, "term"))
+        taken, terms = {place - offset for mark in marks for place in range(mark.start, mark.end)}, []
+        for term in sorted(found, key=lambda term: term.start - term.end):
+            if taken.isdisjoint(places := range(term.start, term.end)):
+                taken.update(places)
+                opens = not term.start and text[0].isupper() and term.text.split()[0].islower()
+                terms.append(term._replace(text=term.text[0].upper() + term.text[1:]) if opens else term)
+        return terms

@@ -1,0 +1,98 @@
+"""The parts of a text that a translation must carry as they are: placeholders, tags, addresses and emoji."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import regex
+
+_BRACES = r"\{(?:[^{}]++|\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\})*+\}"
+_PRINTF = r"[-+#0]*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh?|ll?|z)?[sdifuxXoeEgGcpr@]"
+_NOT_IN_URL = r"\s<>\"()\u3000-\u30ff\uff00-\uffef\p{Extended_Pictographic}"
+_URL_REST = rf"(?:[^{_NOT_IN_URL}]|\([^{_NOT_IN_URL}]*+\))+(?<![.,;:!?'’“”„«»\]])"
+_NAME = r"[\p{Latin}\d_-]"
+_KINDS = {
+    "code": r"<!--.{0,5000}?-->|<(?P<element>script|style|code|pre)\b[^<>]*+>.{0,5000}?</(?P=element)>"
+    r"|`\w[^`\n]{0,200}`",
+    "tag": r"""</?(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:"[^"]*+"|'[^']*+'|[^<>"']){0,2000}+)?/?>""",
+    "break": r"[\t-\r\x1c-\x1e\x85\u2028\u2029|]|\\[nrt]",
+    "address": rf"(?:(?:https?|ftp|file)://|mailto:|\bwww\.){_URL_REST}"
+    rf"|(?<!{_NAME})(?:{_NAME}|[.+]){{1,64}}+@{_NAME}++(?:\.{_NAME}++)++"
+    rf"|(?<!{_NAME})(?:{_NAME}{{1,63}}+\.){{1,5}}(?:com|org|net|edu|gov|io|eu|de|fr|uk)\b(?:/{_URL_REST})?",
+    "percentage": r"(?<=\d)%(?=-?\p{L}\p{L})",  # as in 50%ig: it is text
+    "named": rf"%[A-Za-z_]\w++%(?!\w)|%(?:\d++\$|\(\w++\)){_PRINTF}|%%|\B\$[A-Za-z_]\w++|&(?!apos;)#?\w{{2,9}};",
+    "unnumbered": rf"%{_PRINTF}|\{{(?:[:!][^{{}}]*+)?\}}",
+    "numbered": rf"%[1-9](?!\d)|[$%#]?{_BRACES}",
+    "emoji": r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[#*\d]\ufe0f?\u20e3)\X)++",
+}
+MARK = regex.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()), regex.DOTALL)
+HINT = re.compile(r"[%{<@&$`|\\\t-\x1e\x85©®\u2028-\u3000\u3030-\u303d\u3297-\u3299\U0001f000-\U0001ffff]|[.:][\w/]")
+BLOCK_TAGS = re.compile(
+    "br|hr|p|div|li|[uod]l|d[dt]|h[1-6]|t[dhr]|table|t?body|t?head|html|title|option|blockquote", re.I
+)
+LETTER = re.compile(r"[^\W\d_]")
+SCRIPTS_WITHOUT_SPACES = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+SPACED_LETTER = regex.compile(rf"[^\W{SCRIPTS_WITHOUT_SPACES}]")
+
+# An "ordered" mark may not pass another: a lone tag, or a placeholder that takes its argument by its place.
+Kind = Literal["value", "ordered", "emoji", "term", "open", "close", "break"]
+
+
+class Mark(NamedTuple):
+    start: int
+    end: int
+    text: str  # as the translation is to have it
+    kind: Kind
+    partner: tuple[int, int] = (-1, -1)  # the span of the other tag of a pair
+
+
+def find_marks(text: str) -> list[Mark]:
+    """In order. Values that touch are one mark, and so is a pair of tags with no words inside."""
+    if not HINT.search(text):
+        return []
+    marks, opened, passed, worded = list[Mark](), list[tuple[str, int]](), 0, 0
+
+    def join_from(first: int) -> None:
+        start, end, ordered = marks[first].start, marks[-1].end, any(x.kind == "ordered" for x in marks[first:])
+        marks[first:] = [Mark(start, end, text[start:end], "ordered" if ordered else "value")]
+
+    for mark, name in _matches(text):
+        if mark.kind == "break" or LETTER.search(text, passed, mark.start):
+            worded = len(marks)  # the marks from here on have no words between them
+        marks.append(mark._replace(kind="ordered") if name else mark)
+        passed, names = mark.end, [each for each, _ in opened[-32:]][::-1]
+        if mark.kind == "open":
+            opened.append((name, len(marks) - 1))
+        elif mark.kind == "close" and name in names:
+            first = opened[depth := -1 - names.index(name)][1]
+            del opened[depth:]
+            marks[first] = marks[first]._replace(kind="open", partner=mark[:2])
+            marks[-1] = mark._replace(partner=marks[first][:2])
+            if first >= worded and marks[worded].kind != "break":
+                join_from(first)
+        elif len(marks) > 1 and marks[-2].end == mark.start and all(map(_is_placeholder, marks[-2:])):
+            join_from(len(marks) - 2)
+    return marks
+
+
+def _is_placeholder(mark: Mark) -> bool:
+    return mark.kind in ("value", "ordered") and "<" not in mark.text[:1]
+
+
+def _matches(text: str) -> Iterator[tuple[Mark, str]]:
+    """Each with its name, if it is a tag that may have a partner."""
+    kinds: dict[str, Kind] = {"break": "break", "unnumbered": "ordered", "emoji": "emoji", "tag": "ordered"}
+    for match in MARK.finditer(text):
+        kind, name = kinds.get(match.lastgroup, "value"), match["name"] or ""
+        if BLOCK_TAGS.fullmatch(name):
+            kind = "break"
+        elif name and not match[0].endswith("/>"):
+            kind = "close" if match[0][1] == "/" else "open"
+        if match.lastgroup != "percentage":
+            yield Mark(match.start(), match.end(), match[0], kind), name.lower() * (kind in ("open", "close"))
+
+
+def without_marks(text: str) -> str:
+    for mark in reversed(find_marks(text)):
+        text = text[: mark.start] + text[mark.end :]
+    return text

@@ -1,0 +1,119 @@
+"""Translation memories: TMX, XLIFF 1.2 and XLIFF 2. Inline elements become tags of the kind that any text may hold."""
+
+import gzip
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from lxml import etree
+
+from loomlet.errors import LoomletError
+
+from .language import same_language
+from .table_formats import Records
+from .text import open_file
+
+SAFELY: dict[str, Any] = {"resolve_entities": False, "no_network": True, "load_dtd": False}
+UNITS = "{*}trans-unit", "{*}segment"  # of XLIFF 1.2 and 2
+XML = "{http://www.w3.org/XML/1998/namespace}"
+WRAPPERS, OPENERS, CLOSERS = ("g", "pc", "hi", "mrk"), ("bpt", "bx", "sc"), ("ept", "ex", "ec")
+INLINE_TAG = re.compile(r"</?inline:[\w.-]+/?>")
+Element = Any
+
+
+def name_of(element: Element) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+@contextmanager
+def parsing(path: Path) -> Iterator[Any]:
+    try:
+        with open_file(path) as file:
+            yield gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file
+    except (etree.XMLSyntaxError, gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise LoomletError(f"{path} is damaged or is not XML: {error}. Export it again.") from None
+
+
+def inline_text(segment: Element, path: Path) -> tuple[str, dict[str, tuple[Element, str]]]:
+    """Its text; and for each tag in that, the element and the part of it: "start", "end" or "whole"."""
+    tags, seen = dict[str, tuple[Element, str]](), Counter[str]()
+
+    def tag(form: str, element: Element, part: str) -> str:
+        key = next((x for name in ("rid", "startRef", "i", "id", "x", "mid") if (x := element.get(name))), "")
+        key = re.sub(r"\W", "-", key, flags=re.ASCII)
+        seen[form + key] += 1
+        tags[text := form.format(f"inline:{key}.{seen[form + key]}")] = element, part
+        return text
+
+    def content(parent: Element) -> str:
+        text = parent.text or ""
+        for child in parent:
+            if child.tag is etree.Entity:
+                raise LoomletError(f"{path}, line {parent.sourceline}: {child.text} is an entity. Write it out.")
+            name, kept = name_of(child), child.get("translate") == "no" or child.get("mtype") == "protected"
+            if name in WRAPPERS and not kept and (child.text or len(child)):
+                start = tag("<{}>", child, "start")
+                tags[end := start.replace("<", "</")] = child, "end"
+                text += start + content(child) + end
+            elif isinstance(child.tag, str):
+                text += tag("<{}>" if name in OPENERS else "</{}>" if name in CLOSERS else "<{}/>", child, "whole")
+            text += child.tail or ""
+        return text
+
+    spacing = next((x for each in (segment, *segment.iterancestors()) if (x := each.get(f"{XML}space"))), None)
+    return content(segment) if spacing == "preserve" else re.sub(r"(?<=\S)\n[ \t]+(?=\S)", " ", content(segment)), tags
+
+
+def is_to_be_translated(unit: Element) -> bool:
+    return next((x for each in (unit, *unit.iterancestors()) if (x := each.get("translate"))), "yes") != "no"
+
+
+def xliff_languages(unit: Element) -> tuple[str | None, str | None]:
+    source, target = (
+        next((code for each in unit.iterancestors() for name in names if (code := each.get(name))), None)
+        for names in (("source-language", "srcLang"), ("target-language", "trgLang"))
+    )
+    return source, target
+
+
+def _xliff_texts(unit: Element, path: Path) -> dict[str, str]:
+    source, target = unit.find("{*}source"), unit.find("{*}target")
+    texts = ["" if side is None else inline_text(side, path)[0] for side in (source, target)]
+    state = unit.get("state") or (target is not None and target.get("state"))
+    if not is_to_be_translated(unit) or (texts[0] == texts[1] and state in ("new", "needs-translation", "initial")):
+        texts[1] = ""  # tools fill a target with a copy of its source
+    first, second = xliff_languages(unit)
+    return {first or "source": texts[0], second if second and second != first else "target": texts[1]}
+
+
+def memory_records(path: Path) -> Records:
+    """Each unit's texts, by language. A TMX file's source language comes first."""
+    with parsing(path) as file:
+        source = ""
+        for _, unit in etree.iterparse(file, tag=["{*}header", "{*}tu", *UNITS], **SAFELY):
+            if name_of(unit) == "header":
+                source = unit.get("srclang")
+                continue
+            variants = ((seg.getparent(), inline_text(seg, path)[0]) for seg in unit.iterfind("{*}tuv/{*}seg"))
+            texts = {tuv.get(f"{XML}lang") or tuv.get("lang", ""): text for tuv, text in variants}
+            first = [code for code in texts if source and same_language(code, source)]
+            texts = dict.fromkeys(first, "") | texts if name_of(unit) == "tu" else _xliff_texts(unit, path)
+            yield unit.sourceline, {code.lower().replace("_", "-"): text for code, text in texts.items()}
+            unit.clear()
+            while unit.getprevious() is not None:
+                del unit.getparent()[0]
+
+
+def memory_languages(path: Path) -> dict[str, str]:
+    """A record with every language. A memory is read many times in training, and this takes a reading of its own."""
+    return _languages(path, path.stat().st_ctime_ns if path.exists() else 0)
+
+
+@lru_cache
+def _languages(path: Path, _changed: int) -> dict[str, str]:
+    return {code: "" for _, texts in memory_records(path) for code in texts}

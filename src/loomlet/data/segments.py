@@ -1,0 +1,97 @@
+"""Cutting a line into the sentences that a model translates, and what is copied around them."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+from .marks import LETTER, Mark, find_marks
+from .sentences import sentence_spans
+
+LIST_MARKER = re.compile(r"\s*(?:[-–—•·*#>]+|\(?\d{1,3}(?:\.\d{1,3})*[.)])\s+")
+TIME_CODE = re.compile(r"\s*[\d:.,]+\s*-->\s*\d+:\d\d")
+BLANKED = "open", "close", "emoji"  # so that at a sentence's edge they stay outside it
+
+
+class Line:
+    """A text and its marks. In its `shape`, each mark is as many spaces, or as many X's if it stands for a word."""
+
+    def __init__(self, text: str, marks: Sequence[Mark] | None = None) -> None:
+        self.text, self.marks = text, find_marks(text) if marks is None else marks
+        fills = ((" " if mark.kind in BLANKED else "X") * (mark.end - mark.start) for mark in self.marks)
+        self.shape = self._with(0, len(text), fills) if self.marks else text
+
+    def marks_in(self, start: int, end: int) -> Sequence[Mark]:
+        marks, key = self.marks, itemgetter(0)
+        return marks and marks[bisect_left(marks, start, key=key) : bisect_left(marks, end, key=key)]
+
+    def between_marks(self, start: int, end: int) -> list[str]:
+        edges = [start, *(edge for mark in self.marks_in(start, end) for edge in mark[:2]), end]
+        return [self.text[first:last] for first, last in zip(edges[::2], edges[1::2], strict=True)]
+
+    def _with(self, start: int, end: int, fills: Iterable[str]) -> str:
+        first, *others = self.between_marks(start, end)
+        return first + "".join(fill + text for fill, text in zip(fills, others, strict=True))
+
+    def copied(self, start: int, end: int) -> str:
+        return self._with(start, end, (mark.text for mark in self.marks_in(start, end)))
+
+    def blocks(self) -> Iterator[tuple[int, int]]:
+        """The stretches that may hold words, between line breaks, bars and tags such as <p>."""
+        edges = [0, *(edge for mark in self.marks if mark.kind == "break" for edge in mark[:2]), len(self.text)]
+        for start, end in zip(edges[::2], edges[1::2], strict=True):
+            if not TIME_CODE.match(self.text, start, end):
+                yield marker.end() if (marker := LIST_MARKER.match(self.text, start, end)) else start, end
+
+    def sentences(self, language: str | None) -> Iterator["Segment"]:
+        for start, end in self.blocks():
+            spans = [(start + first, start + last) for first, last in sentence_spans(self.shape[start:end], language)]
+            lows, highs = [start, *(last for _, last in spans)], [*(first for first, _ in spans[1:]), end]
+            yield from filter(None, map(self.segment, lows, highs))
+
+    def segment(self, low: int, high: int) -> "Segment | None":
+        """The words in that range, with the tags at their edges whose partners are among them."""
+        shape = self.shape[low:high]
+        start, end = high - len(shape.lstrip()), low + len(shape.rstrip())
+        for first, last in [mark.partner for mark in self.marks_in(start, end) if low <= mark.partner[0] < high]:
+            start, end = min(start, first), max(end, last)
+        texts = self.between_marks(start, end)
+        return Segment(self, start, end, texts, self.marks_in(start, end)) if any(map(LETTER.search, texts)) else None
+
+
+class Segment(NamedTuple):
+    """What a model translates in one piece."""
+
+    line: Line
+    start: int
+    end: int
+    texts: list[str]  # around and between the marks
+    marks: Sequence[Mark]
+
+    @property
+    def text(self) -> str:
+        return self.line.text[self.start : self.end]
+
+    def is_paired(self, mark: Mark) -> bool:
+        return self.start <= mark.partner[0] < self.end
+
+    def adding(self, marks: Iterable[Mark]) -> "Line":
+        """A line of this segment alone, with more marks. Their places count from its start."""
+
+        def moved(mark: Mark) -> Mark:
+            start, end, first, last = (place - self.start for place in (*mark[:2], *mark.partner))
+            return mark._replace(start=start, end=end, partner=(first, last))
+
+        return Line(self.text, sorted([*map(moved, self.marks), *marks]))
+
+    def halves(self, at_a_mark: bool) -> list["Segment"]:
+        """Cut near the middle: around a mark, or else after a clause, at a space or anywhere."""
+        middle, quarter = (self.start + self.end) // 2, (self.end - self.start) // 4
+        for gap in r"(?<=[,;:]) |(?<=[、，；])", " ":
+            if gaps := list(re.compile(gap).finditer(self.line.shape, middle - quarter, middle + quarter)):
+                middle = min((match.start() for match in gaps), key=lambda place: abs(place - middle))
+                break
+        around = [mark for mark in self.marks if mark.start < middle < mark.end]
+        low, high = self.marks[len(self.marks) // 2][:2] if at_a_mark else around[0][:2] if around else (middle, middle)
+        return list(filter(None, [self.line.segment(self.start, low), self.line.segment(high, self.end)]))

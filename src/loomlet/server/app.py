@@ -1,0 +1,68 @@
+"""Putting the routes together, and listening."""
+
+import socket
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+
+from loomlet.api.model import Model
+from loomlet.errors import LoomletError
+from loomlet.messages import log
+
+from . import libretranslate, openai, pages, predicting
+from .guard import Guard, is_loopback
+from .replies import Refusal, error_reply, reply
+from .served import Catalogue
+
+
+def create_app(models: Catalogue, key: str | None, loopback: bool) -> Guard:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        for served in models.values():
+            served.worker.thread.start()
+        yield
+        for served in models.values():
+            served.worker.close()
+
+    async def health() -> Response:
+        return reply({"status": "ok"})
+
+    async def refused(request: Request, error: Any) -> Response:
+        status = getattr(error, "status", None) or getattr(error, "status_code", 400)
+        return error_reply(request.scope["path"], status, getattr(error, "detail", None) or str(error))
+
+    handlers: Any = dict.fromkeys([Refusal, LoomletError, HTTPException], refused)
+    app = FastAPI(openapi_url=None, lifespan=lifespan, exception_handlers=handlers, redirect_slashes=False)
+    app.state.models = models
+    for routes in libretranslate, openai, predicting, pages:
+        app.include_router(routes.router)
+    app.add_api_route("/health", health)
+    return Guard(app, key, loopback)
+
+
+def listening(host: str, port: int, key: str | None) -> socket.socket:
+    if not is_loopback(host) and not key:
+        raise LoomletError(f"Others could reach {host!r}, so it needs a key. Set LOOMLET_API_KEY, or give --api-key.")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host.strip("[]"), port), family=family, backlog=2048)
+    except (OSError, UnicodeError) as error:
+        raise LoomletError(f"Cannot listen on {host}, port {port}: {error}. Give another --host or --port.") from None
+
+
+def server_of(models: Catalogue, key: str | None, loopback: bool) -> uvicorn.Server:
+    """It logs no request, since an address may hold a user's text or the key."""
+    options: dict[str, Any] = {"access_log": False, "server_header": False, "proxy_headers": False, "ws": "none"}
+    app = create_app(models, key, loopback)
+    return uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2, **options))
+
+
+def serve(names: Sequence[str], load: Callable[[str], Model], host: str, port: int, key: str | None) -> None:
+    with listening(host, port, key) as listener:
+        models, address = Catalogue.of(names, load), f"[{host.strip('[]')}]" if ":" in host else host
+        log.info(f"Serving {', '.join(models)} at http://{address}:{listener.getsockname()[1]}. Ctrl-C stops it.")
+        server_of(models, key or None, is_loopback(host)).run([listener])

@@ -1,0 +1,114 @@
+import random
+
+import pytest
+
+from loomlet import LoomletError
+from loomlet.data.glossary import Glossary
+from loomlet.data.marks import find_marks
+from loomlet.data.segments import Line
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        *["%s", "%1$s", "%.2f", "%(name)s", "%count%", "%1", "%@", "%s%d", "$user", "${a.b}", "&amp;"],
+        *["{name}", "{}", "{0:>5}", "{{ user.name }}", "{% if x %}", "{n, plural, one {# item} other {# items}}"],
+        *['<img src="a>b.png"/>', "<b>{{user.name}}</b>", "<code>a b</code>", "<!-- a note -->", "`make test`"],
+        *["https://example.org/a_(b)?c=1&d=%20", "www.example.org", "example.com/help", "jo.ann+x@mail.example.org"],
+        *["👍🏽", "👨‍👩‍👧", "🇩🇪", "❤️", "1️⃣", "™"],
+    ],
+)
+def test_a_mark_is_found_whole(mark):
+    for text in f"Ein {mark} läuft", f"Siehe ({mark}).", f"Siehe {mark}, bitte", f"Siehe {mark}.":
+        assert [each.text for each in find_marks(text)] == [mark]
+
+
+@pytest.mark.parametrize(
+    "text", ["50 % de", "50% des", "eine 50%ige Chance", "a < b und c > d", "5 $", "z.B. AT&T", "<3"]
+)
+def test_text_that_holds_no_mark(text):
+    assert find_marks(text) == []
+
+
+def sentences(text, language="de"):
+    return [segment.text for segment in Line(text).sentences(language)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("  Er kam am 3. Oktober. Dr. Roth ging. ", ["Er kam am 3. Oktober.", "Dr. Roth ging."]),
+        ("<p><i>Er kam.</i> Sie <b>ging.</b></p> 👍", ["Er kam.", "Sie <b>ging.</b>"]),
+        ("<b>Er</b> kam. <a>Sie</a> las {{ a.B }} vor.", ["<b>Er</b> kam.", "<a>Sie</a> las {{ a.B }} vor."]),
+        ("2. Ein Ding|Zwei Dinge\tDrei<br>Vier\\nFünf", ["Ein Ding", "Zwei Dinge", "Drei", "Vier", "Fünf"]),
+        *[(text, []) for text in ["", " ", "1.", ". . .", "%s: {a}", "00:01:02,000 --> 00:01:04,500 align:start"]],
+    ],
+)
+def test_sentences(text, expected):
+    assert sentences(text) == expected
+
+
+def test_sentences_cover_every_word_in_order():
+    rng = random.Random(0)
+    parts = [
+        "Wort",
+        " ",
+        " ",
+        ". ",
+        "!",
+        "<b>",
+        "</b>",
+        "<i>",
+        "</i>",
+        "<br>",
+        "%s",
+        "{",
+        "}",
+        "😀",
+        '"',
+        "\n",
+        "。",
+        "語",
+    ]
+    for _ in range(1500):
+        line = Line("".join(rng.choices(parts, k=rng.randint(1, 14))))
+        edges = [
+            0,
+            *(edge for segment in line.sentences(None) for edge in (segment.start, segment.end)),
+            len(line.text),
+        ]
+        assert edges == sorted(edges)
+        assert not any(mark.start < edge < mark.end for mark in line.marks for edge in edges)
+        assert "Wort" not in "".join(line.shape[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
+
+
+def terms(text, entries):
+    return [(text[x.start : x.end], x.text) for x in sorted(Glossary(entries.items()).terms(text, find_marks(text)))]
+
+
+def test_terms_are_whole_words_the_longest_first_and_outside_marks():
+    entries = {"Hund": "hound", "der Hund": "it", "Hund im Park": "park dog", "name": "Name", "犬": "inu"}
+    assert terms("Sieh, der Hund im  Park, Hunde und {name}: HUND", entries) == [
+        ("Hund im  Park", "park dog"),
+        ("HUND", "hound"),
+    ]
+    assert terms("Der Hund, ein hund und 小犬だ", entries) == [("Der Hund", "It"), ("犬", "inu")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Tür,gate\n".encode(),
+        "Term;Translation;Note\r\nTür;gate;big\r\nTor;;\r\n".encode("cp1252"),
+        "note\tEN\tde-DE\nbig\tgate\tTür\n".encode("utf-16"),
+        "\ufeffsource,target\n Tür , gate \n".encode(),
+    ],
+)
+def test_glossaries_as_they_are_saved(tmp_path, content):
+    (tmp_path / "terms.csv").write_bytes(content)
+    assert list(Glossary.read(tmp_path / "terms.csv", ("de", "en")).entries.values()) == [{("Tür",): "gate"}]
+
+
+def test_two_translations_of_a_term_are_refused():
+    with pytest.raises(LoomletError, match="both 'gate' and 'door'"):
+        Glossary([("Tür", "gate"), ("Tür", "gate"), ("Tür", "door")])

@@ -1,0 +1,97 @@
+"""The CUDA path. What is ours in it is checked on the CPU too, with stand-ins for what needs a GPU."""
+
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+import loomlet
+from loomlet import ops
+from loomlet.config.recipe import Hardware, LossConfig
+from loomlet.ops import cuda
+from loomlet.packing import Ragged
+from loomlet.runtime import graphs
+from loomlet.runtime.choice import choose
+from loomlet.tasks.translate import PairBatch, pair_loss
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+TARGET = Ragged.of([[4, 9, 7], [5], [8, 6, 6, 4, 20]])
+BATCH = PairBatch(Ragged.of([[5, 6], [7, 8, 9, 10], [11]]), TARGET.prepend(2), TARGET.append(3))
+
+
+def gradients(network, engine, step=1):
+    network.to(engine.device).zero_grad()
+    with engine.running(), ops.noise(step):
+        pair_loss(network, BATCH, LossConfig(), 1.0).backward()
+    return torch.cat([weight.grad.flatten().cpu() for weight in network.parameters()])
+
+
+def assert_alike(found, expected):
+    assert (found - expected).norm() < 0.05 * expected.norm()
+
+
+def one_at_a_time(q, k, v, q_bounds, k_bounds, q_longest, k_longest, window_size):
+    assert (q_bounds.dtype, q_bounds.diff().max(), k_bounds.diff().max()) == (torch.int32, q_longest, k_longest)
+    spans = zip(pairwise(q_bounds.tolist()), pairwise(k_bounds.tolist()), strict=True)
+    parts = ([x.transpose(0, 1) for x in (q[a:b], k[c:d], v[c:d])] for (a, b), (c, d) in spans)
+    return torch.cat([F.scaled_dot_product_attention(*x, is_causal=window_size[1] == 0) for x in parts], 1).transpose(
+        0, 1
+    )
+
+
+def test_the_block_traces_whole_and_once_for_all_seeds(random_network, monkeypatch):
+    traced = []
+
+    def backend(graph, _):
+        traced.append(graph)
+        return graph.forward
+
+    monkeypatch.setattr(cuda, "varlen_attn", one_at_a_time)
+    monkeypatch.setattr(
+        cuda, "compiler", cache(lambda f: torch.compile(f, dynamic=True, fullgraph=True, backend=backend))
+    )
+    network, plain = random_network(activation_dropout=0.2), ops.Engine(dtype=torch.bfloat16)
+    counts = []
+    for step in 1, 2:
+        assert_alike(gradients(network, replace(plain, path="cuda"), step), gradients(network, plain, step))
+        counts.append(len(traced))
+    assert counts[0] == counts[1] >= 3
+
+
+def test_padded_steps_decode_the_same(trained, pairs, monkeypatch):
+    captured, sources = [], [source for source, _ in pairs[:11]]
+    monkeypatch.setattr(graphs, "capture", lambda step: captured.append(step) or step)
+    model = loomlet.load(trained, precision="fp32", device="cpu")
+    expected, model.engine = model.translate(sources), ops.Engine(graphs=True)
+    assert model.translate(sources) == expected
+    assert captured
+
+
+@needs_gpu
+@pytest.mark.parametrize("settings", [{}, {"attention_dropout": 0.2}, {"heads": 2}])
+def test_gradients_on_the_gpu_are_the_plain_ones(random_network, settings):
+    network = random_network(**settings)
+    assert_alike(
+        gradients(network, choose(Hardware(device="cuda"), training=True).engine), gradients(network, ops.Engine())
+    )
+
+
+@needs_gpu
+def test_graphs_on_the_gpu_decode_as_the_cpu_does(trained, pairs, tiny_checkpoint):
+    sources, writer = [source for source, _ in pairs[:70]], tiny_checkpoint("gpt2", "lm")
+    for folder, run in (
+        (trained, lambda m: m.translate(sources)),
+        (writer, lambda m: m.generate(sources, temperature=0)),
+    ):
+        assert run(loomlet.load(folder, device="cuda", precision="fp32")) == run(
+            loomlet.load(folder, device="cpu", precision="fp32")
+        )
+
+
+@needs_gpu
+def test_training_on_the_gpu(tmp_path, files, tiny):
+    model = loomlet.train("translate", files, out=tmp_path / "m", steps=300, settings=tiny, device="cuda")
+    assert loomlet.evaluate(model, files)["loss"] < 1.5

@@ -1,0 +1,208 @@
+"""Translating text as users bring it, with a model that has learnt to carry marks and with ones that have not."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+import loomlet
+from loomlet import LoomletError
+from loomlet.tasks.translation_flags import changes_a_number, loops
+
+STORED = Path(__file__).parents[1] / "store"
+VALUES = ["%1$s", "{name}", "{{ user.name }}", "https://example.org/a?b=1", "jo@example.org", "👍", "<x/>", "%s", "%d"]
+
+
+@pytest.fixture(scope="module")
+def model(trained):
+    return loomlet.load(trained)
+
+
+@pytest.fixture(scope="module", params=["trained", "format_1", "format_1_gru", "marian"])
+def any_model(request, trained, tiny_checkpoint):
+    if request.param == "marian":
+        return loomlet.load(tiny_checkpoint("marian", "translate"))
+    return loomlet.load(trained if request.param == "trained" else STORED / request.param)
+
+
+def marked(words, rng, tags):
+    """The words with some values among them, and some pairs of tags around them."""
+    if tags and len(words) > 1 and rng.random() < 0.7:
+        start, end = sorted(rng.sample(range(len(words) + 1), 2))
+        inner = f"<{tags[0]}>{marked(words[start:end], rng, tags[1:])}</{tags[0]}>"
+        return " ".join([*words[:start], inner, *words[end:]])
+    return " ".join(words)
+
+
+def outline(text):
+    """Each mark, with the tags around it."""
+    found, opened = [], []
+    for mark in re.findall("|".join(["</?[biu]>", *map(re.escape, VALUES)]), text):
+        if mark.startswith("</"):
+            assert opened.pop() == mark.replace("/", "")
+        else:
+            found.append((mark, *opened))
+            opened += [mark] * bool(re.fullmatch("<.>", mark))
+    assert not opened
+    return found
+
+
+@pytest.mark.parametrize("options", [{}, {"beam": 1}, {"max_tokens": 3}])
+def test_marks_come_out_once_nested_and_in_order(any_model, pairs, options):
+    rng, texts = random.Random(0), []
+    for source, _ in pairs[:25]:
+        words = source.split()
+        for value in rng.sample(VALUES, rng.choice([0, 1, 2, 3, 9])):
+            words.insert(rng.randrange(len(words) + 1), value)
+        texts.append(marked(words, rng, "biu"))
+    for text, output in zip(texts, outputs := any_model.translate(texts, **options), strict=True):
+        assert sorted(outline(output)) == sorted(outline(text)), (text, output)
+        assert re.findall("%[sd]|<x/>", output) == re.findall("%[sd]|<x/>", text)
+    assert [any_model.translate(text, **options) for text in texts[:4]] == outputs[:4] or not any_model.engine.int8
+
+
+def test_lines_with_no_words_are_unchanged(any_model):
+    lines = ["", "  ", "1.", ". . . . .", "00:00:01,000 --> 00:00:04,000", "👍", "<br/>", "{a} %s"]
+    assert [(x.text, x.confidence, x.flags) for x in any_model.translations(lines)] == [(x, 1.0, []) for x in lines]
+
+
+def test_a_paragraph_is_its_sentences(model, pairs):
+    sources = [source for source, _ in pairs[:100]]
+    assert model.translate(f"\t {'  '.join(sources)} ") == f"\t {'  '.join(model.translate(sources))} "
+
+
+def test_a_text_with_no_sentence_ends_is_translated_to_its_end(model):
+    for text in "der Hund " * 3000, "語" * 3000:
+        assert len(model.translate(f"{text} %s und", beam=1).partition("%s")[0]) > 100
+
+
+@pytest.fixture(scope="module")
+def cups(pairs):
+    found = [(de, en) for de, en in pairs[:400] if "Tassen" in de]
+    assert len(found) > 10
+    return found
+
+
+def test_marks_land_where_the_reference_has_them(model, cups):
+    for german, english in ("{goods}", "{goods}"), ("<b>Tassen</b>", "<b>cups</b>"):
+        outputs = model.translate([de.replace("Tassen", german) for de, _ in cups])
+        right = [en.replace("cups", english) == output for (_, en), output in zip(cups, outputs, strict=True)]
+        assert sum(right) > 0.6 * len(cups), outputs
+
+
+def test_a_glossary_is_obeyed(any_model, cups):
+    outputs = any_model.translate([*(de for de, _ in cups), "Tassen", "{Tassen}"], glossary={"Tassen": "St. Ives mugs"})
+    assert all("St. Ives mugs" in output for output in outputs[:-2])
+    assert outputs[-2:] == ["St. Ives mugs", "{Tassen}"]
+
+
+def test_a_term_that_the_model_gets_right_changes_nothing(model, cups):
+    sources = [de for de, _ in cups]
+    assert model.translations(sources, glossary={"Tassen": "cups"}) == model.translations(sources)
+
+
+def test_a_lost_number_is_carried_or_flagged(model):
+    plain, unclear = model.translations(["Paul hat 18,10 € gefunden.", "Paul hat 1.000 Tassen gekauft."])
+    assert "18,10 €" in plain.text and "number" not in plain.flags
+    assert "number" in unclear.flags
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "changed"),
+    [("1.000,50 €", "€1,000.50", False), ("2 Hunde", "two dogs", False), ("2 Hunde", "3 dogs", True),
+     ("18,10", "18", True), ("Hunde", "40 dogs", True), ("１２", "12", False), ("10 000", "10,000", False)],
+)  # fmt: skip
+def test_the_number_flag(source, output, changed):
+    assert changes_a_number(source, output) == changed
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "looping"),
+    [("a", "the dog dog dog", True), ("a", "He sits on a red chair on a red chair .", True),
+     ("nein nein nein", "no no no", False), ("a", "a man in a hat and a man in a cap", False), ("a", "0 0 0 0", False)],
+)  # fmt: skip
+def test_the_repetition_flag(source, output, looping):
+    assert loops(source, output, output.split()) == looping
+
+
+def test_the_command_fills_xliff_with_a_glossary(trained, command, tmp_path):
+    unit = '<trans-unit id="1"><source>Paul hat zehn <g id="1">Tassen</g> gekauft.</source>{}</trans-unit>'
+    text = (
+        '<xliff version="1.2"><file source-language="{}" target-language="{}"><body>' + unit + "</body></file></xliff>"
+    )
+    (path := tmp_path / "a.xlf").write_text(text.format("de-AT", "en", ""), "utf-8")
+    (tmp_path / "terms.csv").write_text("Tassen,R&D mugs\n")
+    output, _ = command("translate", trained, path, "--glossary", tmp_path / "terms.csv")
+    assert re.search('<g id="1">.*R&amp;D mugs.*</g>', output)
+    assert re.sub("<target>.*</target>", "", output) == path.read_text("utf-8")
+    path.write_text(text.format("en", "de", ""), "utf-8")
+    with pytest.raises(LoomletError, match="translates from de to en"):
+        loomlet.load(trained).translate_xliff(path, tmp_path / "out.xlf")
+
+
+@pytest.fixture
+def memory(tmp_path, pairs):
+    """English first, and in other words than the model knows."""
+    units = (
+        f'<tu><tuv xml:lang="en-GB"><seg>{en.replace("cups", "books")}</seg></tuv>'
+        f'<tuv xml:lang="de"><seg>{de}</seg></tuv></tu>'
+        for de, en in [pair for pair in pairs if "cups" in pair[1]][:300]
+    )
+    (path := tmp_path / "memory.tmx").write_text(
+        f'<tmx><header srclang="en-GB"/><body>{"".join(units)}</body></tmx>', "utf-8"
+    )
+    return path
+
+
+def test_adapting_to_a_memory(trained, memory, tmp_path, command):
+    output, _ = command(
+        "train", "translate", memory, "--from", trained, "--out", tmp_path / "m", "--steps", 60, "--json"
+    )
+    summary = json.loads(output)
+    assert summary["valid"]["bleu"] > summary["before"]["bleu"] + 5
+    assert loomlet.evaluate(tmp_path / "m", memory)["bleu"] > loomlet.evaluate(trained, memory)["bleu"] + 5
+    assert "Before:" in command("resume", tmp_path / "m", "--steps", 62)[0]
+
+
+def test_adapting_never_saves_a_worse_model(trained, memory, tmp_path, monkeypatch):
+    def weights(folder):
+        return (folder / "model.safetensors").read_bytes()
+
+    loomlet.train("translate", memory, from_=trained, out=tmp_path / "wild", steps=5, settings={"optimizer.rate": 1.0})
+    assert weights(tmp_path / "wild") == weights(trained)
+    losses = iter(range(100, 0, -1))  # even if the loss says otherwise, and over a resumption
+    monkeypatch.setattr("loomlet.tasks.translate.TranslationTask.validation_loss", lambda _: next(losses))
+    loomlet.train("translate", memory, from_=trained, out=tmp_path / "m", steps=5, settings={"optimizer.rate": 1.0})
+    loomlet.resume(tmp_path / "m", steps=7)
+    assert weights(tmp_path / "m") == weights(trained)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_adapting_marian(tiny_checkpoint, files, pairs, tmp_path, shared):
+    import transformers
+
+    start = tiny_checkpoint("marian", "translate", share_encoder_decoder_embeddings=shared)
+    theirs, tokenizer = (
+        transformers.MarianMTModel.from_pretrained(start),
+        transformers.MarianTokenizer.from_pretrained(start),
+    )
+    batch = tokenizer(
+        [de for de, _ in pairs[:200]], text_target=[en for _, en in pairs[:200]], padding=True, return_tensors="pt"
+    )
+    batch["labels"][batch["labels"] == tokenizer.pad_token_id] = -100
+    before = loomlet.evaluate(loomlet.load(start, precision="fp32"), files, beam=1)
+    assert before["loss"] == pytest.approx(theirs(**batch).loss.item(), abs=1e-3)
+    loomlet.train("translate", files, from_=start, out=tmp_path / "m", steps=100, settings={"optimizer.rate": 0.01})
+    after = loomlet.evaluate(loomlet.resume(tmp_path / "m", steps=102), files, beam=1)
+    assert after["loss"] < before["loss"] / 2 and after["chrf"] > before["chrf"]
+
+
+def test_what_adapting_cannot_change(trained, files, tmp_path, tiny_checkpoint):
+    for start, settings, message in (
+        (trained, {"model.width": 128}, "model.width"),
+        (tiny_checkpoint("bert"), {}, "not a translator"),
+    ):
+        with pytest.raises(LoomletError, match=message):
+            loomlet.train("translate", files, from_=start, out=tmp_path / "m", steps=1, settings=settings)
