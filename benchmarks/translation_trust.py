@@ -74,9 +74,7 @@ def marks(model: loomlet.Translator, pairs: list[Pair], words: list[list[Pair]])
     outputs = model.translate([de.replace(word, f"<b>{word}</b>") for de, _, word, _ in cases])
     bare = [re.sub("</?b>", "", text) for text in outputs]
     around = [f"<b>{word}</b>" in text for text, each, word in zip(outputs, bare, english, strict=True) if word in each]
-    print(
-        f"tags: BLEU {bleu(bare, references):.2f}; around the word in {statistics.mean(around):.1%} of {len(around)}"
-    )
+    print(f"tags: BLEU {bleu(bare, references):.2f}; around the word in {statistics.mean(around):.1%} of {len(around)}")
 
 
 def glossary(model: loomlet.Translator, pairs: list[Pair], terms: dict[str, str]) -> None:

@@ -40,6 +40,7 @@ def sentences(text, language="de"):
         ("  Er kam am 3. Oktober. Dr. Roth ging. ", ["Er kam am 3. Oktober.", "Dr. Roth ging."]),
         ("<p><i>Er kam.</i> Sie <b>ging.</b></p> 👍", ["Er kam.", "Sie <b>ging.</b>"]),
         ("<b>Er</b> kam. <a>Sie</a> las {{ a.B }} vor.", ["<b>Er</b> kam.", "<a>Sie</a> las {{ a.B }} vor."]),
+        ("<i>Er kam, <name>", ["Er kam, <name>"]),
         ("2. Ein Ding|Zwei Dinge\tDrei<br>Vier\\nFünf", ["Ein Ding", "Zwei Dinge", "Drei", "Vier", "Fünf"]),
         *[(text, []) for text in ["", " ", "1.", ". . .", "%s: {a}", "00:01:02,000 --> 00:01:04,500 align:start"]],
     ],

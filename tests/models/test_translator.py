@@ -10,7 +10,8 @@ from loomlet.models.stack import Stack, sinusoids
 from loomlet.models.translator import EncoderDecoder
 from loomlet.packing import Pack, Ragged
 from loomlet.runtime.choice import choose
-from loomlet.tasks.translate import PairBatch, pair_loss
+from loomlet.tasks.pair_batches import PairBatch
+from loomlet.tasks.translate import pair_loss
 from loomlet.training.presets import PRESETS
 
 FAMILIES = {

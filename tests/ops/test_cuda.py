@@ -15,7 +15,8 @@ from loomlet.ops import cuda
 from loomlet.packing import Ragged
 from loomlet.runtime import graphs
 from loomlet.runtime.choice import choose
-from loomlet.tasks.translate import PairBatch, pair_loss
+from loomlet.tasks.pair_batches import PairBatch
+from loomlet.tasks.translate import pair_loss
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 TARGET = Ragged.of([[4, 9, 7], [5], [8, 6, 6, 4, 20]])

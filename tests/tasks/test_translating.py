@@ -37,13 +37,13 @@ def marked(words, rng, tags):
 
 
 def outline(text):
-    """Each mark, with the tags around it."""
+    """Each value, and each tag with those around it."""
     found, opened = [], []
     for mark in re.findall("|".join(["</?[biu]>", *map(re.escape, VALUES)]), text):
         if mark.startswith("</"):
             assert opened.pop() == mark.replace("/", "")
         else:
-            found.append((mark, *opened))
+            found.append((mark,) if mark in VALUES else (mark, *opened))
             opened += [mark] * bool(re.fullmatch("<.>", mark))
     assert not opened
     return found
@@ -90,6 +90,17 @@ def test_marks_land_where_the_reference_has_them(model, cups):
         outputs = model.translate([de.replace("Tassen", german) for de, _ in cups])
         right = [en.replace("cups", english) == output for (_, en), output in zip(cups, outputs, strict=True)]
         assert sum(right) > 0.6 * len(cups), outputs
+
+
+def test_tags_change_no_translation_even_across_sentences(any_model, pairs):
+    rng = random.Random(1)
+    texts = [marked(f"{a} {b}".split(), rng, "biu") for (a, _), (b, _) in zip(pairs[:30], pairs[30:60], strict=True)]
+    for text, output in zip(texts, any_model.translate(texts, max_tokens=20), strict=True):
+        assert outline(output) == outline(text)
+        bare = any_model.translate(re.sub("</?.>", "", text), max_tokens=20)
+        assert (
+            re.sub(r"</?[biu]>|\s", "", output) == re.sub(r"\s", "", bare) or any_model.bundle.config.marian
+        )  # it cuts them
 
 
 def test_a_glossary_is_obeyed(any_model, cups):

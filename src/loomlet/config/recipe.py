@@ -70,7 +70,7 @@ class LossConfig(Section):
 class AugmentConfig(Section):
     subword_dropout: Share = 0.0  # the chance that a piece is split into the two that it was merged from
     reverse: Share = 0.0  # for this first share of the budget, half the pairs go from target to source
-    placeholders: Share = 0.0  # the share of pairs in which some words are made into placeholders or put in tags
+    placeholders: Share = 0.0  # the share of pairs in which some words are made into placeholders
 
 
 class Budget(Section):

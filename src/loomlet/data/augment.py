@@ -1,4 +1,4 @@
-"""Changes to training tokens: noise for when pairs are seen many times, and marks to carry."""
+"""Changes to training tokens: noise for when pairs are seen many times, and placeholders to carry."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from loomlet.packing import Ids, Ragged
 
 from .marks import SPACED_LETTER
-from .stand_ins import TAG_TOKENS, VALUE_TOKENS
+from .stand_ins import VALUE_TOKENS
 from .vocabulary import Vocabulary
 
 
@@ -20,13 +20,12 @@ def split_pieces(text: Ragged, halves: Ids, chance: float, longest: int, rng: np
 
 
 class Placeholders:
-    """Teaches a model to carry marks, with no marked data.
+    """Teaches a model to carry values, with no marked data: a word and its translation become a stand-in.
 
-    A word and its translation become the stand-in of a value, or the words from one such pair to another are put
-    between those of two tags. Words are paired as translations by Dice's coefficient, the best pairs first.
+    Words are paired as translations by Dice's coefficient, the best pairs first.
     """
 
-    SAMPLE, LEAST_PAIRS, LEAST_DICE, WIDEST_SPAN = 10_000, 3, 0.3, 6
+    SAMPLE, LEAST_PAIRS, LEAST_DICE = 10_000, 3, 0.3
 
     def __init__(self, sources: Ragged, targets: Ragged, vocabulary: Vocabulary) -> None:
         from scipy.sparse import csr_array
@@ -62,24 +61,10 @@ class Placeholders:
     def _marked(self, source: Ids, target: Ids, rng: np.random.Generator) -> tuple[Ids, Ids]:
         matches = (self.partner[source][:, None] == target) & self._whole(source)[:, None] & self._whole(target)
         links = np.argwhere(matches & (matches.sum(1) == 1)[:, None] & (matches.sum(0) == 1))  # [links, 2]
-        if not len(links) or np.isin(source, [*VALUE_TOKENS, *np.ravel(TAG_TOKENS)]).any():
+        if np.isin(source, VALUE_TOKENS).any():
             return source, target
         rarest = links[np.argsort(rng.random(len(links)) * self.counts[source[links[:, 0]]] ** 0.5)]
-        sides, (values, tags) = (
-            (source.copy(), target.copy()),
-            rng.choice([(1, 0), (2, 0), (3, 0), (0, 1), (1, 1), (1, 2)]),
-        )
-        for places, token in zip(rarest[:values], rng.permutation(VALUE_TOKENS), strict=False):
-            sides[0][places[0]] = sides[1][places[1]] = token
-
-        spans = list[tuple[Ids, Ids]]()  # where each begins and ends, on both sides
-        for start in rng.permutation(links)[:tags]:
-            near = links[((links >= start) & (links < start + self.WIDEST_SPAN)).all(1)]
-            end = rng.choice(near) + 1
-            inside = (links >= start) & (links < end)
-            clean = (inside[:, 0] == inside[:, 1]).all() and abs(np.subtract(*(end - start))) <= 2
-            if clean and all((end <= first).all() or (start >= last).all() for first, last in spans):
-                spans.append((start, end))
-        spans.sort(key=lambda span: span[0][0])
-        tokens, edges = rng.permutation(TAG_TOKENS)[: len(spans)].ravel(), np.array(spans, np.int64).reshape(-1, 2)
-        return np.insert(sides[0], edges[:, 0], tokens), np.insert(sides[1], edges[:, 1], tokens)
+        source, target = source.copy(), target.copy()
+        for (i, j), token in zip(rarest[: rng.integers(1, 4)], rng.permutation(VALUE_TOKENS), strict=False):
+            source[i] = target[j] = token
+        return source, target

@@ -6,14 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import regex
-
 from loomlet.errors import LoomletError
 
-from .marks import SPACED_LETTER, Mark
+from .marks import UNIT, Mark
 from .parallel import Columns, read_pairs, recall_columns
 
-UNIT = regex.compile(rf"{SPACED_LETTER.pattern}+|\S")  # a word, a sign, or a character of a script without spaces
 Units = tuple[str, ...]
 
 

@@ -30,9 +30,11 @@ HINT = re.compile(r"[%{<@&$`|\\\t-\x1e\x85©®\u2028-\u3000\u3030-\u303d\u3297-\
 BLOCK_TAGS = re.compile(
     "br|hr|p|div|li|[uod]l|d[dt]|h[1-6]|t[dhr]|table|t?body|t?head|html|title|option|blockquote", re.I
 )
+STYLES = re.compile("[abiu]|em|strong|span|font")  # alone, one of these has its partner on another line
 LETTER = re.compile(r"[^\W\d_]")
 SCRIPTS_WITHOUT_SPACES = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 SPACED_LETTER = regex.compile(rf"[^\W{SCRIPTS_WITHOUT_SPACES}]")
+UNIT = regex.compile(rf"{SPACED_LETTER.pattern}+|\S")  # a word, a sign, or a character of a script without spaces
 
 # An "ordered" mark may not pass another: a lone tag, or a placeholder that takes its argument by its place.
 Kind = Literal["value", "ordered", "emoji", "term", "open", "close", "break"]
@@ -44,6 +46,10 @@ class Mark(NamedTuple):
     text: str  # as the translation is to have it
     kind: Kind
     partner: tuple[int, int] = (-1, -1)  # the span of the other tag of a pair
+
+    @property
+    def is_paired(self) -> bool:
+        return self.kind in ("open", "close")
 
 
 def find_marks(text: str) -> list[Mark]:
@@ -59,7 +65,7 @@ def find_marks(text: str) -> list[Mark]:
     for mark, name in _matches(text):
         if mark.kind == "break" or LETTER.search(text, passed, mark.start):
             worded = len(marks)  # the marks from here on have no words between them
-        marks.append(mark._replace(kind="ordered") if name else mark)
+        marks.append(mark._replace(kind="ordered") if name and not STYLES.fullmatch(name) else mark)
         passed, names = mark.end, [each for each, _ in opened[-32:]][::-1]
         if mark.kind == "open":
             opened.append((name, len(marks) - 1))

@@ -73,9 +73,6 @@ class Segment(NamedTuple):
     def text(self) -> str:
         return self.line.text[self.start : self.end]
 
-    def is_paired(self, mark: Mark) -> bool:
-        return self.start <= mark.partner[0] < self.end
-
     def adding(self, marks: Iterable[Mark]) -> "Line":
         """A line of this segment alone, with more marks. Their places count from its start."""
 
@@ -85,13 +82,14 @@ class Segment(NamedTuple):
 
         return Line(self.text, sorted([*map(moved, self.marks), *marks]))
 
-    def halves(self, at_a_mark: bool) -> list["Segment"]:
-        """Cut near the middle: around a mark, or else after a clause, at a space or anywhere."""
+    def halves(self, at_a_value: bool) -> list["Segment"]:
+        """Cut near the middle: around a value, or else after a clause, at a space or anywhere."""
         middle, quarter = (self.start + self.end) // 2, (self.end - self.start) // 4
         for gap in r"(?<=[,;:]) |(?<=[、，；])", " ":
             if gaps := list(re.compile(gap).finditer(self.line.shape, middle - quarter, middle + quarter)):
                 middle = min((match.start() for match in gaps), key=lambda place: abs(place - middle))
                 break
-        around = [mark for mark in self.marks if mark.start < middle < mark.end]
-        low, high = self.marks[len(self.marks) // 2][:2] if at_a_mark else around[0][:2] if around else (middle, middle)
+        values = [mark for mark in self.marks if not mark.is_paired] * at_a_value
+        around = values[len(values) // 2 :] or [mark for mark in self.marks if mark.start < middle < mark.end]
+        low, high = around[0][:2] if around else (middle, middle)
         return list(filter(None, [self.line.segment(self.start, low), self.line.segment(high, self.end)]))

@@ -51,7 +51,7 @@ class FolderConfig(Section):
     target: str | None = None
     header: bool | None = None
     languages: tuple[str | None, str | None] = None, None  # their codes, where known
-    carries: bool = False  # it has learnt the stand-ins of marks
+    carries: bool = False  # it has learnt the stand-ins of values
     marian: MarianConfig | None = None
 
     @property

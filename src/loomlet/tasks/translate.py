@@ -1,9 +1,8 @@
 """The translation task: pairs into batches, and batches into a loss."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,62 +14,32 @@ from loomlet.data.augment import Placeholders, split_pieces
 from loomlet.data.batching import Batcher
 from loomlet.data.corpus import Corpus
 from loomlet.data.token_cache import SOURCE, TARGET, TokenCache
-from loomlet.data.vocabulary import PAD
-from loomlet.decoding.scoring import token_scores
 from loomlet.errors import LoomletError
-from loomlet.models.block import Packed
-from loomlet.packing import Ids, Ragged
+from loomlet.packing import Ids
 from loomlet.store.folder import Bundle, Translating
 
 from . import Scores
+from .pair_batches import PairBatch, decoder_states, label_scores
 from .translating import translate
 from .translation_scores import bleu_metric, corpus_scores
-
-REVERSE_START = PAD  # starts a decoder that is to write the source language; nothing is ever padded
-
-
-@dataclass(frozen=True)
-class PairBatch:
-    source: Ragged
-    inputs: Ragged  # <sos> y₁ … yₙ
-    labels: Ragged  # y₁ … yₙ <eos>
-
-    @property
-    def tokens(self) -> int:
-        return len(self.labels.ids)
-
-    predictions = tokens
-
-    @classmethod
-    def of(cls, bundle: Bundle, source: Ragged, target: Ragged, reverse: Any = False) -> "PairBatch":
-        assert bundle.target.start is not None and bundle.target.end is not None
-        starts = np.where(reverse, REVERSE_START, bundle.target.start)
-        return cls(source, target.prepend(starts), target.append(bundle.target.end))
-
-
-def _states(network: Translating, source: Ragged, inputs: Ragged) -> Tensor:
-    ids, pack = inputs.on(ops.engine().device)
-    return network.decode(ids, Packed(pack, memory=network.encode(*source.on(ids.device))))
 
 
 def pair_loss(network: Translating, batch: PairBatch, config: LossConfig, scale: float) -> Tensor:
     if config.consistency:  # a second copy gets other dropout masks
         batch = PairBatch(batch.source + batch.source, batch.inputs + batch.inputs, batch.labels + batch.labels)
         scale /= 2
-    states = _states(network, batch.source, batch.inputs)
+    states = decoder_states(network, batch)
     labels = torch.from_numpy(batch.labels.ids).to(states.device)
     return ops.output_loss(states, network.table("output"), network.output_bias, labels,
                            smoothing=config.smoothing, consistency=config.consistency, scale=scale)  # fmt: skip
 
 
-@torch.no_grad()
 def mean_loss(bundle: Bundle, pairs: TokenCache) -> float:
     """Cross-entropy a token, with no smoothing."""
     total = 0.0
     for chosen in np.array_split(np.arange(pairs.count), min(pairs.count, 1 + pairs.target_tokens // 2048)):
         batch = PairBatch.of(bundle, pairs.sequences(chosen, SOURCE), pairs.sequences(chosen, TARGET))
-        states = _states(bundle.network, batch.source, batch.inputs)
-        total -= float(token_scores(bundle.network, states, batch.labels.ids)[0].sum())
+        total -= float(label_scores(bundle.network, batch).sum())
     return total / pairs.target_tokens
 
 
@@ -108,8 +77,7 @@ class TranslationTask:
         source = self.train.sequences(examples, np.where(reverse, TARGET, SOURCE))
         target = self.train.sequences(examples, np.where(reverse, SOURCE, TARGET))
         if augment.placeholders:
-            roomy = np.maximum(source.lengths, target.lengths) + 4 <= longest
-            chosen = (rng.random(len(examples)) * (1 - reverse.mean()) < augment.placeholders) & roomy & ~reverse
+            chosen = (rng.random(len(examples)) * (1 - reverse.mean()) < augment.placeholders) & ~reverse
             source, target = self.placeholders.added(source, target, np.flatnonzero(chosen), rng)
         if augment.subword_dropout:
             source = split_pieces(source, self.bundle.source.halves, augment.subword_dropout, longest, rng)

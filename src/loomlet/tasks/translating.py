@@ -16,6 +16,7 @@ from loomlet.data.stand_ins import Encoded
 from loomlet.decoding.carrying import Demands
 from loomlet.store.folder import Bundle
 
+from .tag_places import Tagged, with_tags
 from .translation_flags import PLAIN_NUMBER, changes_a_number, loops, numbers
 from .translation_search import Source, search
 
@@ -46,7 +47,7 @@ class Part:
 
 def translate(bundle: Bundle, texts: Sequence[str], config: DecodingConfig, lengths: Lengths = FREE,
               glossary: Glossary | None = None) -> list[Translation]:  # fmt: skip
-    """A sentence that loses a term or a number is translated again, with those as marks."""
+    """A sentence that loses a term or a number is translated again, with those as values."""
     directed = list(map(bundle.source.direction, texts))
     lines = [(Line(text), direction) for direction, text in directed]
     parts = _translated(bundle, lines, bundle.config.languages[0], config, lengths)
@@ -68,10 +69,15 @@ def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], language: s
         for line, (_, direction) in zip(segments, lines, strict=True)
     ]
     parts = [part for line in grouped for part in line]
-    for part, found in zip(parts, search(bundle, [_source(bundle, x) for x in parts], config, lengths), strict=True):
+    best = search(bundle, [_source(bundle, part) for part in parts], config, lengths)
+    marked = [(part, found.tokens) for part, found in zip(parts, best, strict=True) if part.segment.marks]
+    tagged = with_tags(bundle, [Tagged(x.segment, x.encoded.stand_ins, x.direction, tokens) for x, tokens in marked])
+    for part, found in zip(parts, best, strict=True):
         segment, tokens = part.segment, found.tokens
-        text = bundle.stand_ins.decode(tokens, segment, part.encoded.stand_ins) if segment.marks else None
-        part.text = " ".join(bundle.target.decode(tokens).splitlines()) if text is None else text
+        if segment.marks:
+            part.text = bundle.stand_ins.decode(next(tagged), segment, part.encoded.stand_ins)
+        else:
+            part.text = " ".join(bundle.target.decode(tokens).splitlines())
         part.log_probability, part.tokens = found.log_probability, len(tokens) + found.finished
         source = segment.line.copied(segment.start, segment.end) if segment.marks else segment.texts[0]
         signs = changes_a_number(source, part.text), loops(source, part.text, tokens), not found.finished
@@ -82,12 +88,12 @@ def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], language: s
 
 
 def _encoded(bundle: Bundle, segments: list[Segment]) -> list[Encoded | None]:
-    """None for one that is plainly too long, or has too many marks."""
+    """None for one that is plainly too long, or has too many values."""
     most = CHARACTERS_A_TOKEN * bundle.config.longest
     short = [sum(map(len, segment.texts)) <= most for segment in segments]
     plain = bundle.source.encode([x.texts[0] * (fits and not x.marks) for x, fits in zip(segments, short, strict=True)])
     return [
-        None if not fits else bundle.stand_ins.encode(segment) if segment.marks else Encoded(ids, [])
+        None if not fits else bundle.stand_ins.encode(segment) if segment.marks else Encoded(ids, {})
         for segment, fits, ids in zip(segments, short, plain, strict=True)
     ]
 
@@ -98,14 +104,14 @@ def _fitted(bundle: Bundle, segment: Segment, encoded: Encoded | None, direction
         yield from [Part(segment, encoded, direction)] * bool(encoded.ids)
         return
     crowded = not encoded and sum(map(len, segment.texts)) <= CHARACTERS_A_TOKEN * bundle.config.longest
-    halves = segment.halves(at_a_mark=crowded)
+    halves = segment.halves(at_a_value=crowded)
     for half, its_ids in zip(halves, _encoded(bundle, halves), strict=True):
         yield from _fitted(bundle, half, its_ids, direction)
 
 
 def _source(bundle: Bundle, part: Part) -> Source:
-    (ids, stand_ins), segment = part.encoded, part.segment
-    demands = Demands.of(segment, [each.target for each in stand_ins]) if stand_ins else None
+    ids, values = part.encoded
+    demands = Demands([x.target for x in values.values()], [x.kind == "ordered" for x in values]) if values else None
     return Source(bundle.source.source(part.direction + ids[: bundle.config.longest]), demands)
 
 

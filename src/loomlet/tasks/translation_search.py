@@ -28,7 +28,7 @@ class Source(NamedTuple):
 
 
 def search(bundle: Bundle, sources: list[Source], config: DecodingConfig, lengths: Lengths) -> list[Hypothesis]:
-    """Sources of like length finish together, and so share a batch. Those with marks have batches of their own."""
+    """Sources of like length finish together, and so share a batch. Those with demands have batches of their own."""
     start, end, positions = bundle.target.start, bundle.target.end, bundle.config.model.max_positions
     assert start is not None and end is not None
     kind: Any = RecurrentStepper if bundle.config.model.recurrent else Stepper

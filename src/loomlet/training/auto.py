@@ -23,7 +23,7 @@ ANY_WIDTH = math.lcm(*range(1, 33), 64, 128)  # divides into any usual number of
 SHAPES = [(3, 2, 128, 256), (4, 2, 128, 512), (4, 3, 192, 512), (4, 3, 256, 1024), (6, 3, 384, 1536), (6, 6, 512, 2048)]
 TOKENS_A_WEIGHT = 5  # the least training that a larger shape must get
 WEIGHTS_A_TOKEN = 8  # the most that the data can support
-PLACEHOLDERS = 0.06
+PLACEHOLDERS = 0.05
 CONSISTENCY_FROM = 45  # epochs, from which a second pass over each batch is worth more than a new batch
 
 
