@@ -15,6 +15,7 @@ from loomlet.data.segments import Line
         *["{name}", "{}", "{0:>5}", "{{ user.name }}", "{% if x %}", "{n, plural, one {# item} other {# items}}"],
         *['<img src="a>b.png"/>', "<b>{{user.name}}</b>", "<code>a b</code>", "<!-- a note -->", "`make test`"],
         *["https://example.org/a_(b)?c=1&d=%20", "www.example.org", "example.com/help", "jo.ann+x@mail.example.org"],
+        *["%02d:%02d", "%n", "%L1", "%,d", "%Y-%m", "%username", "{a}.{b}", "`--force`", r"C:\new\table"],
         *["👍🏽", "👨‍👩‍👧", "🇩🇪", "❤️", "1️⃣", "™"],
     ],
 )
@@ -40,6 +41,7 @@ def sentences(text, language="de"):
         ("  Er kam am 3. Oktober. Dr. Roth ging. ", ["Er kam am 3. Oktober.", "Dr. Roth ging."]),
         ("<p><i>Er kam.</i> Sie <b>ging.</b></p> 👍", ["Er kam.", "Sie <b>ging.</b>"]),
         ("<b>Er</b> kam. <a>Sie</a> las {{ a.B }} vor.", ["<b>Er</b> kam.", "<a>Sie</a> las {{ a.B }} vor."]),
+        ("Nutze ASP.NET mit max. %d Dateien.", ["Nutze ASP.NET mit max. %d Dateien."]),
         ("<i>Er kam, <name>", ["Er kam, <name>"]),
         ("2. Ein Ding|Zwei Dinge\tDrei<br>Vier\\nFünf", ["Ein Ding", "Zwei Dinge", "Drei", "Vier", "Fünf"]),
         *[(text, []) for text in ["", " ", "1.", ". . .", "%s: {a}", "00:01:02,000 --> 00:01:04,500 align:start"]],
@@ -47,6 +49,15 @@ def sentences(text, language="de"):
 )
 def test_sentences(text, expected):
     assert sentences(text) == expected
+
+
+def test_what_the_model_reads():
+    for text, expected in {
+        "Gr&ouml;&szlig;e don&#39;t &lt; 5": ["Größe don't ", " 5"],
+        "请访问https://example.com/中文获取": ["请访问", ""],
+        "请访问https://example.com获取": ["请访问", "获取"],
+    }.items():
+        assert [segment.texts for segment in Line(text).sentences(None)] == [expected]
 
 
 def test_sentences_cover_every_word_in_order():
@@ -93,7 +104,11 @@ def test_terms_are_whole_words_the_longest_first_and_outside_marks():
         ("Hund im  Park", "park dog"),
         ("HUND", "hound"),
     ]
-    assert terms("Der Hund, ein hund und 小犬だ", entries) == [("Der Hund", "It"), ("犬", "inu")]
+    assert terms("Bei Booking.com und Acme™ Cloud", {"Booking.com": "B", "Acme™ Cloud": "A"}) == [
+        ("Booking.com", "B"),
+        ("Acme™ Cloud", "A"),
+    ]
+    assert terms("Der Hund, ein hund und 小犬だ", entries) == [("Der Hund", "it"), ("犬", "inu")]
 
 
 @pytest.mark.parametrize(

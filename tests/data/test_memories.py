@@ -1,6 +1,7 @@
 import gzip
 
 import pytest
+from lxml import etree
 
 from loomlet import LoomletError
 from loomlet.data.parallel import Columns, read_pairs
@@ -57,11 +58,26 @@ def test_xliff_2(tmp_path):
 <x:segment><x:source>a <x:pc id="1">b</x:pc></x:source>{}</x:segment><x:ignorable><x:source> </x:source></x:ignorable>
 </x:unit></x:file></x:xliff>"""
     (path := tmp_path / "a.xliff").write_text(text.format(""))
-    path.write_bytes(Xliff(path).filled(["<inline:1.1>B</inline:1.1> A"]))
+    path.write_bytes(Xliff(path).filled(["<inline:1w.1>B</inline:1w.1> A"]))
     assert path.read_text() == text.format('<x:target><x:pc id="1">B</x:pc> A</x:target>')
     assert list(read_pairs([path], Columns(source="en"))) == [
-        ("<inline:1.1>B</inline:1.1> A", "a <inline:1.1>b</inline:1.1>")
+        ("<inline:1w.1>B</inline:1w.1> A", "a <inline:1w.1>b</inline:1w.1>")
     ]
+
+
+def test_units_with_marked_sentences(tmp_path):
+    def side(*texts):
+        marked = (f'<mrk mtype="seg" mid="{i}"' + (f">{text}</mrk>" if text else "/>") for i, text in enumerate(texts))
+        return f'<g id="1">{" ".join(marked)}</g>'
+
+    second = '<bpt id="1">b</bpt>zwei <g id="1">drei<ept id="1">/b</ept></g>'
+    text = f"<xliff><trans-unit><source>x</source><seg-source>{side('eins', second)}</seg-source>"
+    text += "<target>{}</target></trans-unit></xliff>"
+    (path := tmp_path / "a.sdlxliff").write_text(text.format(side("one", "")))
+    assert [pair for pair in read_pairs([path], Columns()) if all(pair)] == [("eins", "one")]
+    xliff = Xliff(path)
+    assert xliff.filled(xliff.sources).decode() == text.format(side("one", second))
+    assert etree.fromstring(xliff.filled(["</inline:1w.1> two <inline:1w.1>"])).find(".//target//ept") is not None
 
 
 def test_entities_and_damage_are_refused(tmp_path):

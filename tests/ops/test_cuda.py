@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -34,13 +35,11 @@ def assert_alike(found, expected):
     assert (found - expected).norm() < 0.05 * expected.norm()
 
 
-def one_at_a_time(q, k, v, q_bounds, k_bounds, q_longest, k_longest, window_size):
+def one_at_a_time(q, k, v, q_bounds, k_bounds, q_longest, k_longest, dropout, causal, _):
     assert (q_bounds.dtype, q_bounds.diff().max(), k_bounds.diff().max()) == (torch.int32, q_longest, k_longest)
     spans = zip(pairwise(q_bounds.tolist()), pairwise(k_bounds.tolist()), strict=True)
     parts = ([x.transpose(0, 1) for x in (q[a:b], k[c:d], v[c:d])] for (a, b), (c, d) in spans)
-    return torch.cat([F.scaled_dot_product_attention(*x, is_causal=window_size[1] == 0) for x in parts], 1).transpose(
-        0, 1
-    )
+    return [torch.cat([F.scaled_dot_product_attention(*x, None, dropout, causal) for x in parts], 1).transpose(0, 1)]
 
 
 def test_the_block_traces_whole_and_once_for_all_seeds(random_network, monkeypatch):
@@ -50,7 +49,7 @@ def test_the_block_traces_whole_and_once_for_all_seeds(random_network, monkeypat
         traced.append(graph)
         return graph.forward
 
-    monkeypatch.setattr(cuda, "varlen_attn", one_at_a_time)
+    monkeypatch.setattr(cuda, "flash", one_at_a_time)
     monkeypatch.setattr(
         cuda, "compiler", cache(lambda f: torch.compile(f, dynamic=True, fullgraph=True, backend=backend))
     )
@@ -64,7 +63,7 @@ def test_the_block_traces_whole_and_once_for_all_seeds(random_network, monkeypat
 
 def test_padded_steps_decode_the_same(trained, pairs, monkeypatch):
     captured, sources = [], [source for source, _ in pairs[:11]]
-    monkeypatch.setattr(graphs, "capture", lambda step: captured.append(step) or step)
+    monkeypatch.setattr(graphs, "Recorder", lambda: SimpleNamespace(capture=lambda step: captured.append(step) or step))
     model = loomlet.load(trained, precision="fp32", device="cpu")
     expected, model.engine = model.translate(sources), ops.Engine(graphs=True)
     assert model.translate(sources) == expected
@@ -72,12 +71,32 @@ def test_padded_steps_decode_the_same(trained, pairs, monkeypatch):
 
 
 @needs_gpu
-@pytest.mark.parametrize("settings", [{}, {"attention_dropout": 0.2}, {"heads": 2}])
+@pytest.mark.parametrize("settings", [{}, {"activation_dropout": 0.2}, {"heads": 2}])
 def test_gradients_on_the_gpu_are_the_plain_ones(random_network, settings):
     network = random_network(**settings)
     assert_alike(
         gradients(network, choose(Hardware(device="cuda"), training=True).engine), gradients(network, ops.Engine())
     )
+
+
+@needs_gpu
+def test_attention_dropout_on_the_gpu_follows_the_step(random_network):
+    network, engine = (
+        random_network(attention_dropout=0.5, dropout=0),
+        choose(Hardware(device="cuda"), training=True).engine,
+    )
+    first, again, other = (gradients(network, engine, step) for step in (1, 1, 2))
+    assert (first - again).norm() < 0.1 * (first - other).norm()
+
+
+@needs_gpu
+def test_gpt2_on_the_gpu_keeps_its_logits(hub_model):
+    name, choices = hub_model("distilbert/distilgpt2"), ["Paris", "London", "a city"]
+    found, expected = (
+        loomlet.load(name, **options).choose("The capital of France is", choices).log_probabilities
+        for options in ({"device": "cuda"}, {"device": "cpu", "precision": "fp32"})
+    )
+    assert found == pytest.approx(expected, abs=0.2)
 
 
 @needs_gpu

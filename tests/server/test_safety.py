@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 from loomlet.server import guard
+from loomlet.tasks import translation_search
 
 
 def until(condition):
@@ -110,6 +111,19 @@ def test_hanging_up_frees_the_work(client, stream):
     until(lambda: not worker.streams and not worker.joining)
     assert client.post("/v1/completions", json={"model": "writer", "prompt": "a"}).status_code == 200
     assert continuations[-1].generated == 0
+
+
+def test_hanging_up_stops_a_long_text_between_batches(client, monkeypatch):
+    calls, release, original = [], threading.Event(), translation_search.beam_search
+    monkeypatch.setattr(
+        translation_search, "beam_search", lambda *a: calls.append(1) or (release.wait() and original(*a))
+    )
+    with pytest.raises(httpx.ReadTimeout):
+        client.post("/translate", json={"q": "Es ist Anna. " * 2000, "source": "de"}, timeout=0.5)
+    until(lambda: calls and client.get("/health").is_success)
+    release.set()
+    assert client.post("/translate", json={"q": "a", "source": "de"}).is_success
+    assert len(calls) <= client.models["de-en"].model.engine.threads + 1
 
 
 def test_no_mix_of_fields_is_a_server_error(client):

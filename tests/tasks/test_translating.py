@@ -9,6 +9,7 @@ import pytest
 
 import loomlet
 from loomlet import LoomletError
+from loomlet.data.segments import Line
 from loomlet.tasks.translation_flags import changes_a_number, loops
 
 STORED = Path(__file__).parents[1] / "store"
@@ -63,6 +64,20 @@ def test_marks_come_out_once_nested_and_in_order(any_model, pairs, options):
     assert [any_model.translate(text, **options) for text in texts[:4]] == outputs[:4] or not any_model.engine.int8
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["Fehler - %s", "Seite %d / %d", "„a“ %s und „%s“", "the users' %s (%d)", "voir « %s » ici", 'a "%s", b: %d%%',
+     "a <b>b <i>c</i></b>, d<x/>e", "l'%s et x-%s-y", "猫は%sを<b>見た</b>。"],
+)  # fmt: skip
+def test_the_sources_own_tokens_are_written_as_the_source(model, text):
+    segment, stand_ins = Line(text).segment(0, len(text)), model.bundle.stand_ins
+    values = stand_ins.encode(segment).stand_ins
+    numbers = {mark: values[mark].source if mark in values else -1 - i for i, mark in enumerate(segment.marks)}
+    ids = stand_ins.woven(segment.texts, segment.marks, numbers, model.bundle.source)
+    ids = [segment.marks[-1 - token] if token < 0 else token for token in ids]
+    assert stand_ins.decode(ids, segment, values).replace(" <", "<") == text.replace(" <", "<")
+
+
 def test_lines_with_no_words_are_unchanged(any_model):
     lines = ["", "  ", "1.", ". . . . .", "00:00:01,000 --> 00:00:04,000", "👍", "<br/>", "{a} %s"]
     assert [(x.text, x.confidence, x.flags) for x in any_model.translations(lines)] == [(x, 1.0, []) for x in lines]
@@ -74,7 +89,7 @@ def test_a_paragraph_is_its_sentences(model, pairs):
 
 
 def test_a_text_with_no_sentence_ends_is_translated_to_its_end(model):
-    for text in "der Hund " * 3000, "語" * 3000:
+    for text in "der Hund " * 3000, "語" * 3000, "x " + "<b>" * 1100 + "a" + "</b>" * 1100 + " y":
         assert len(model.translate(f"{text} %s und", beam=1).partition("%s")[0]) > 100
 
 
@@ -214,6 +229,9 @@ def test_what_adapting_cannot_change(trained, files, tmp_path, tiny_checkpoint):
     for start, settings, message in (
         (trained, {"model.width": 128}, "model.width"),
         (tiny_checkpoint("bert"), {}, "not a translator"),
+        (trained, {"data": files[::-1]}, "the data is from en to de"),
     ):
         with pytest.raises(LoomletError, match=message):
-            loomlet.train("translate", files, from_=start, out=tmp_path / "m", steps=1, settings=settings)
+            loomlet.train(
+                "translate", settings.pop("data", files), from_=start, out=tmp_path / "m", steps=1, settings=settings
+            )

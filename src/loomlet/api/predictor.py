@@ -122,12 +122,12 @@ def _inputs(inputs: Any, layout: Layout, needs: Needs) -> Iterator[Texts]:
     elif layout != Layout():
         raise LoomletError("`text=` and `choice=` name a DataFrame's columns. Leave them out for a list of texts.")
     elif isinstance(inputs, Iterable):
-        yield from (_texts(entry, needs.texts) for entry in inputs)
+        yield from (texts_of(entry, needs.texts) for entry in inputs)
     else:
         raise LoomletError(f"The input must be a text, a list of texts or a DataFrame, not {inputs!r:.80}.")
 
 
-def _texts(entry: Any, counts: tuple[int, ...]) -> Texts:
+def texts_of(entry: Any, counts: tuple[int, ...]) -> Texts:
     if isinstance(entry, Mapping) and entry.keys() >= {"question", "context"}:
         entry = entry["question"], entry["context"]
     elif isinstance(entry, Mapping) and entry.keys() >= {"context", "choices"}:

@@ -8,7 +8,7 @@ from typing import TypedDict, Unpack, overload
 from loomlet.config.generation import Lengths
 from loomlet.config.recipe import DecodingConfig
 from loomlet.data.glossary import Glossary
-from loomlet.data.language import same_language
+from loomlet.data.language import differ
 from loomlet.data.windowing import in_windows
 from loomlet.errors import LoomletError
 from loomlet.files import check_out, output_file
@@ -70,14 +70,13 @@ class Translator(Model):
         self, path: str | PathLike[str], out: str | PathLike[str] | None, **options: Unpack[Options]
     ) -> list[Translation]:
         """Copy the file to `out` or standard output with its empty targets filled, and give those."""
-        from loomlet.data.memories import xliff_languages
         from loomlet.data.xliff import Xliff
 
         path, out = Path(path).expanduser(), None if out is None else Path(out).expanduser()
         check_out(out, path)
         xliff, found, own = Xliff(path), list[Translation](), self.bundle.config.languages
-        for theirs in {xliff_languages(unit) for unit in xliff.units}:
-            if any(a and b and not same_language(a, b) for a, b in zip(own, theirs, strict=True)):
+        for theirs in xliff.languages:
+            if differ(own, theirs):
                 raise LoomletError(
                     f"{path} is from {theirs[0]} to {theirs[1]}, and the model translates from {own[0]} to {own[1]}. "
                     "Use another model, or correct `languages` in its config.json."
@@ -86,7 +85,7 @@ class Translator(Model):
         with progress("Translating") as show:
             for window in in_windows(xliff.sources, lambda text: [text]):
                 found += self.translations(window, **options)
-                show(len(found) / len(xliff.units), f"{len(found):,} units")
+                show(len(found) / len(xliff.segments), f"{len(found):,} units")
         with output_file(out) as file:
             file.write(xliff.filled([each.text for each in found]))
         log.info(f"Targets filled: {len(found):,}. With flags: {sum(bool(each.flags) for each in found):,}.")

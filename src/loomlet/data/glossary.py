@@ -29,6 +29,11 @@ def _fits(term: Units, text: Units) -> bool:
     )
 
 
+def opening(term: str, source: str) -> str:
+    """A term as the first words of that sentence's translation."""
+    return term[0].upper() + term[1:] if source[0].isupper() and term.split()[0].islower() else term
+
+
 def holds(text: str, term: str) -> int:
     units, wanted = _units(text), _units(term)
     return sum(_fits(wanted, units[i : i + len(wanted)]) for i in range(len(units) - len(wanted) + 1))
@@ -54,8 +59,8 @@ class Glossary:
         columns = next((each for each in named if each.source), Columns())
         return cls(read_pairs([path], replace(columns, leftmost=True)), str(path))
 
-    def terms(self, text: str, marks: Iterable[Mark] = (), offset: int = 0) -> list[Mark]:
-        """Whole words outside the marks, the longest first. The text starts at `offset` of the marks' line."""
+    def terms(self, text: str, marks: Sequence[Mark] = (), offset: int = 0) -> list[Mark]:
+        """Whole words that cut into no mark, the longest first. The text starts at `offset` of the marks' line."""
         if self.lengths.keys().isdisjoint(_folded(_units(text))):
             return []
         found, spans = [], [match.span() for match in UNIT.finditer(text)]
@@ -66,10 +71,11 @@ class Glossary:
                 fitting = (target for term, target in written.items() if _fits(term, units[i:end]))
                 if target := written.get(units[i:end]) or next(fitting, None):
                     found.append(Mark(spans[i][0], spans[end - 1][1], target, "term"))
-        taken, terms = {place - offset for mark in marks for place in range(mark.start, mark.end)}, []
+        inside = {place - offset for mark in marks for place in range(mark.start + 1, mark.end)}
+        taken = {mark.start - offset for mark in marks if mark.is_paired or mark.kind == "ordered"}
+        terms = []
         for term in sorted(found, key=lambda term: term.start - term.end):
-            if taken.isdisjoint(places := range(term.start, term.end)):
+            if inside.isdisjoint(term[:2]) and taken.isdisjoint(places := range(term.start, term.end)):
                 taken.update(places)
-                opens = not term.start and text[0].isupper() and term.text.split()[0].islower()
-                terms.append(term._replace(text=term.text[0].upper() + term.text[1:]) if opens else term)
+                terms.append(term._replace(text=opening(term.text, text)) if len(places) == len(text) else term)
         return terms

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+Languages = tuple[str | None, str | None]  # the codes of a source and a target, where they are known
 SAMPLE, LEAST_CHARACTERS, MOST_CHARACTERS = 300, 80, 500
 ENGLISH = "en", "pcm", "zxx"  # informal English is often taken for Nigerian Pidgin, and codes are no language
 
@@ -13,6 +14,10 @@ def same_language(first: str, second: str) -> bool:
     """Whether two codes differ at most in their regions."""
     codes = {code.lower().replace("_", "-").partition("-")[0] for code in (first, second)}
     return len(codes) == 1 or codes <= {"no", "nb"}
+
+
+def differ(first: Languages, second: Languages) -> bool:
+    return any(a and b and not same_language(a, b) for a, b in zip(first, second, strict=True))
 
 
 def languages_of(texts: Sequence[str]) -> Counter[str]:
@@ -36,6 +41,8 @@ def _identifier() -> Any:
 
 
 def main_language(texts: Sequence[str]) -> str | None:
+    if not texts:
+        return None
     ((code, count),) = (found := languages_of(texts)).most_common(1)
     return code if count > 0.8 * found.total() else None
 

@@ -1,28 +1,31 @@
 """The parts of a text that a translation must carry as they are: placeholders, tags, addresses and emoji."""
 
+import html
 import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import regex
 
+SCRIPTS_WITHOUT_SPACES = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _BRACES = r"\{(?:[^{}]++|\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\})*+\}"
-_PRINTF = r"[-+#0]*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh?|ll?|z)?[sdifuxXoeEgGcpr@]"
-_NOT_IN_URL = r"\s<>\"()\u3000-\u30ff\uff00-\uffef\p{Extended_Pictographic}"
-_URL_REST = rf"(?:[^{_NOT_IN_URL}]|\([^{_NOT_IN_URL}]*+\))+(?<![.,;:!?'’“”„«»\]])"
+_PRINTF = r"[-+#0]*+(?:,(?=[d.\d]))?(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh?|ll?|z)?[sdifuxXoeEgGcpr@]"
+_NOT_IN_URL = r"\s<>\"()\\|`\u3000-\u303f\uff00-\uffef\p{Extended_Pictographic}"
+_RUNS_ON = rf"{SCRIPTS_WITHOUT_SPACES}\p{{Hangul}}"  # words that may follow an address with no space
+_URL_REST = rf"(?:[^{_NOT_IN_URL}{_RUNS_ON}]|(?<=[/=])[{_RUNS_ON}]++|\([^{_NOT_IN_URL}]*+\))+(?<![.,;:!?'’“”„«»\]])"
 _NAME = r"[\p{Latin}\d_-]"
 _KINDS = {
     "code": r"<!--.{0,5000}?-->|<(?P<element>script|style|code|pre)\b[^<>]*+>.{0,5000}?</(?P=element)>"
-    r"|`\w[^`\n]{0,200}`",
+    r"|(?<!`)`[^`\s](?:(?!' )[^`\n]){0,200}`|\b[A-Z]:\\[^\s<>\"|]*(?<![.,;:!?)])",
     "tag": r"""</?(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:"[^"]*+"|'[^']*+'|[^<>"']){0,2000}+)?/?>""",
-    "break": r"[\t-\r\x1c-\x1e\x85\u2028\u2029|]|\\[nrt]",
+    "break": r"[\t-\r\x1c-\x1e\x85\u2028\u2029|]|\\[Nnrt]",
     "address": rf"(?:(?:https?|ftp|file)://|mailto:|\bwww\.){_URL_REST}"
     rf"|(?<!{_NAME})(?:{_NAME}|[.+]){{1,64}}+@{_NAME}++(?:\.{_NAME}++)++"
     rf"|(?<!{_NAME})(?:{_NAME}{{1,63}}+\.){{1,5}}(?:com|org|net|edu|gov|io|eu|de|fr|uk)\b(?:/{_URL_REST})?",
     "percentage": r"(?<=\d)%(?=-?\p{L}\p{L})",  # as in 50%ig: it is text
     "named": rf"%[A-Za-z_]\w++%(?!\w)|%(?:\d++\$|\(\w++\)){_PRINTF}|%%|\B\$[A-Za-z_]\w++|&(?!apos;)#?\w{{2,9}};",
-    "unnumbered": rf"%{_PRINTF}|\{{(?:[:!][^{{}}]*+)?\}}",
-    "numbered": rf"%[1-9](?!\d)|[$%#]?{_BRACES}",
+    "unnumbered": rf"%(?:{_PRINTF}|[A-Za-z])[A-Za-z\d_]*+|\{{(?:[:!\\][^{{}}]*+)?\}}",
+    "numbered": rf"%\d\d?(?!\d)|[$%#]?{_BRACES}",
     "emoji": r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[#*\d]\ufe0f?\u20e3)\X)++",
 }
 MARK = regex.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()), regex.DOTALL)
@@ -31,8 +34,8 @@ BLOCK_TAGS = re.compile(
     "br|hr|p|div|li|[uod]l|d[dt]|h[1-6]|t[dhr]|table|t?body|t?head|html|title|option|blockquote", re.I
 )
 STYLES = re.compile("[abiu]|em|strong|span|font")  # alone, one of these has its partner on another line
+GLUE = "", ".", ":", ",", "/", "-"
 LETTER = re.compile(r"[^\W\d_]")
-SCRIPTS_WITHOUT_SPACES = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 SPACED_LETTER = regex.compile(rf"[^\W{SCRIPTS_WITHOUT_SPACES}]")
 UNIT = regex.compile(rf"{SPACED_LETTER.pattern}+|\S")  # a word, a sign, or a character of a script without spaces
 
@@ -53,7 +56,7 @@ class Mark(NamedTuple):
 
 
 def find_marks(text: str) -> list[Mark]:
-    """In order. Values that touch are one mark, and so is a pair of tags with no words inside."""
+    """In order. Values with no space between them are one mark, and so is a pair of tags with no words inside."""
     if not HINT.search(text):
         return []
     marks, opened, passed, worded = list[Mark](), list[tuple[str, int]](), 0, 0
@@ -76,7 +79,7 @@ def find_marks(text: str) -> list[Mark]:
             marks[-1] = mark._replace(partner=marks[first][:2])
             if first >= worded and marks[worded].kind != "break":
                 join_from(first)
-        elif len(marks) > 1 and marks[-2].end == mark.start and all(map(_is_placeholder, marks[-2:])):
+        elif len(marks) > 1 and text[marks[-2].end : mark.start] in GLUE and all(map(_is_placeholder, marks[-2:])):
             join_from(len(marks) - 2)
     return marks
 
@@ -94,11 +97,23 @@ def _matches(text: str) -> Iterator[tuple[Mark, str]]:
             kind = "break"
         elif name and not match[0].endswith("/>"):
             kind = "close" if match[0][1] == "/" else "open"
-        if match.lastgroup != "percentage":
+        if match.lastgroup != "percentage" and (match[0][0] != "&" or spelt_out(match[0]) == match[0]):
             yield Mark(match.start(), match.end(), match[0], kind), name.lower() * (kind in ("open", "close"))
 
 
+def spelt_out(text: str) -> str:
+    """With the entities of letters and apostrophes, such as &uuml;, as those, so that words are whole."""
+
+    def sign(match: re.Match[str]) -> str:
+        return found if (found := html.unescape(match[0])).isalpha() or found in "'’" else match[0]
+
+    return re.sub(r"&(?!apos;)#?\w{2,9};|(?<=\w)&apos;(?=\w)", sign, text) if "&" in text else text
+
+
 def without_marks(text: str) -> str:
+    """Breaks and entities stay, since they may stand for words."""
     for mark in reversed(find_marks(text)):
-        text = text[: mark.start] + text[mark.end :]
+        if mark.kind != "break" and mark.text[0] != "&":
+            before, after = text[: mark.start], text[mark.end :]
+            text = (before.removesuffix(" ") if not after[:1].isalnum() else before) + after
     return text

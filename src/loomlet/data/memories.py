@@ -18,11 +18,12 @@ from .language import same_language
 from .table_formats import Records
 from .text import open_file
 
-SAFELY: dict[str, Any] = {"resolve_entities": False, "no_network": True, "load_dtd": False}
+SAFELY: dict[str, Any] = {"resolve_entities": False, "no_network": True, "load_dtd": False, "huge_tree": True}
+DEEPEST = 100
 UNITS = "{*}trans-unit", "{*}segment"  # of XLIFF 1.2 and 2
 XML = "{http://www.w3.org/XML/1998/namespace}"
 WRAPPERS, OPENERS, CLOSERS = ("g", "pc", "hi", "mrk"), ("bpt", "bx", "sc"), ("ept", "ex", "ec")
-INLINE_TAG = re.compile(r"</?inline:[\w.-]+/?>")
+INLINE_TAG = re.compile(r"(</?inline:[\w.-]+/?>)")
 Element = Any
 
 
@@ -45,12 +46,14 @@ def inline_text(segment: Element, path: Path) -> tuple[str, dict[str, tuple[Elem
 
     def tag(form: str, element: Element, part: str) -> str:
         key = next((x for name in ("rid", "startRef", "i", "id", "x", "mid") if (x := element.get(name))), "")
-        key = re.sub(r"\W", "-", key, flags=re.ASCII)
+        key = re.sub(r"\W", "-", key, flags=re.ASCII) + "w" * (part == "start")
         seen[form + key] += 1
         tags[text := form.format(f"inline:{key}.{seen[form + key]}")] = element, part
         return text
 
-    def content(parent: Element) -> str:
+    def content(parent: Element, depth: int = 0) -> str:
+        if depth > DEEPEST:
+            raise LoomletError(f"{path}, line {parent.sourceline}: elements nest over {DEEPEST} deep. Flatten them.")
         text = parent.text or ""
         for child in parent:
             if child.tag is etree.Entity:
@@ -59,7 +62,7 @@ def inline_text(segment: Element, path: Path) -> tuple[str, dict[str, tuple[Elem
             if name in WRAPPERS and not kept and (child.text or len(child)):
                 start = tag("<{}>", child, "start")
                 tags[end := start.replace("<", "</")] = child, "end"
-                text += start + content(child) + end
+                text += start + content(child, depth + 1) + end
             elif isinstance(child.tag, str):
                 text += tag("<{}>" if name in OPENERS else "</{}>" if name in CLOSERS else "<{}/>", child, "whole")
             text += child.tail or ""
@@ -81,14 +84,38 @@ def xliff_languages(unit: Element) -> tuple[str | None, str | None]:
     return source, target
 
 
-def _xliff_texts(unit: Element, path: Path) -> dict[str, str]:
-    source, target = unit.find("{*}source"), unit.find("{*}target")
-    texts = ["" if side is None else inline_text(side, path)[0] for side in (source, target)]
-    state = unit.get("state") or (target is not None and target.get("state"))
-    if not is_to_be_translated(unit) or (texts[0] == texts[1] and state in ("new", "needs-translation", "initial")):
-        texts[1] = ""  # tools fill a target with a copy of its source
-    first, second = xliff_languages(unit)
-    return {first or "source": texts[0], second if second and second != first else "target": texts[1]}
+def xliff_segments(unit: Element) -> list[tuple[Element, Element | None]]:
+    """Each source with its target. Some tools mark a unit's sentences, in a copy of its source and in its target."""
+    source, target = unit.find("{*}seg-source"), unit.find("{*}target")
+    source = unit.find("{*}source") if source is None else source
+    sources, targets = (
+        {} if side is None else {mrk.get("mid"): mrk for mrk in side.iterfind(".//{*}mrk[@mtype='seg']")}
+        for side in (source, target)
+    )
+    if sources and targets:
+        return [(sources[key], targets[key]) for key in targets if key in sources]
+    return [] if source is None else [(source, target)]
+
+
+def is_empty(side: Element | None) -> bool:
+    if side is None:
+        return True
+    return not "".join(side.itertext()).strip() and all(name_of(x) in WRAPPERS for x in side.iterdescendants("*"))
+
+
+def _xliff_texts(unit: Element, path: Path) -> Iterator[dict[str, str]]:
+    (first, second), states = xliff_languages(unit), {each.get("state") for each in (unit, *unit.iterfind("{*}target"))}
+    for sides in xliff_segments(unit):
+        source, target = ("" if is_empty(side) else inline_text(side, path)[0] for side in sides)
+        if not is_to_be_translated(unit) or (source == target and states & {"new", "needs-translation", "initial"}):
+            target = ""  # tools fill a target with a copy of its source
+        yield {first or "source": source, second if second and second != first else "target": target}
+
+
+def _tmx_texts(unit: Element, source: str | None, path: Path) -> dict[str, str]:
+    variants = ((seg.getparent(), inline_text(seg, path)[0]) for seg in unit.iterfind("{*}tuv/{*}seg"))
+    texts = {tuv.get(f"{XML}lang") or tuv.get("lang", ""): text for tuv, text in variants}
+    return {code: "" for code in texts if source and same_language(code, source)} | texts
 
 
 def memory_records(path: Path) -> Records:
@@ -99,11 +126,8 @@ def memory_records(path: Path) -> Records:
             if name_of(unit) == "header":
                 source = unit.get("srclang")
                 continue
-            variants = ((seg.getparent(), inline_text(seg, path)[0]) for seg in unit.iterfind("{*}tuv/{*}seg"))
-            texts = {tuv.get(f"{XML}lang") or tuv.get("lang", ""): text for tuv, text in variants}
-            first = [code for code in texts if source and same_language(code, source)]
-            texts = dict.fromkeys(first, "") | texts if name_of(unit) == "tu" else _xliff_texts(unit, path)
-            yield unit.sourceline, {code.lower().replace("_", "-"): text for code, text in texts.items()}
+            for texts in [_tmx_texts(unit, source, path)] if name_of(unit) == "tu" else _xliff_texts(unit, path):
+                yield unit.sourceline, {code.lower().replace("_", "-"): text for code, text in texts.items()}
             unit.clear()
             while unit.getprevious() is not None:
                 del unit.getparent()[0]

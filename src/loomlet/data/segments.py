@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
-from .marks import LETTER, Mark, find_marks
+from .marks import LETTER, Mark, find_marks, spelt_out
 from .sentences import sentence_spans
 
 LIST_MARKER = re.compile(r"\s*(?:[-–—•·*#>]+|\(?\d{1,3}(?:\.\d{1,3})*[.)])\s+")
@@ -56,7 +56,7 @@ class Line:
         start, end = high - len(shape.lstrip()), low + len(shape.rstrip())
         for first, last in [mark.partner for mark in self.marks_in(start, end) if low <= mark.partner[0] < high]:
             start, end = min(start, first), max(end, last)
-        texts = self.between_marks(start, end)
+        texts = list(map(spelt_out, self.between_marks(start, end)))
         return Segment(self, start, end, texts, self.marks_in(start, end)) if any(map(LETTER.search, texts)) else None
 
 
@@ -73,14 +73,15 @@ class Segment(NamedTuple):
     def text(self) -> str:
         return self.line.text[self.start : self.end]
 
-    def adding(self, marks: Iterable[Mark]) -> "Line":
-        """A line of this segment alone, with more marks. Their places count from its start."""
+    def adding(self, marks: Sequence[Mark]) -> "Line":
+        """A line of this segment alone, with more marks. They count from its start, and replace any inside them."""
 
         def moved(mark: Mark) -> Mark:
             start, end, first, last = (place - self.start for place in (*mark[:2], *mark.partner))
             return mark._replace(start=start, end=end, partner=(first, last))
 
-        return Line(self.text, sorted([*map(moved, self.marks), *marks]))
+        own = (mark for mark in map(moved, self.marks) if not any(x.start <= mark.start < x.end for x in marks))
+        return Line(self.text, sorted([*own, *marks]))
 
     def halves(self, at_a_value: bool) -> list["Segment"]:
         """Cut near the middle: around a value, or else after a clause, at a space or anywhere."""

@@ -5,15 +5,27 @@ from collections.abc import Iterator
 
 from sentencex import segment
 
-MAY_END_EARLY = re.compile(r"[.!?…\u037e\u0589\u061f\u06d4\u0964\u0965\u104b\u1362\u17d4。！？．]\W*\w")
+MAY_END_EARLY = re.compile(
+    r"[.!?…][^\w\s.!?…]{0,4}\s+\S|[\u037e\u0589\u061f\u06d4\u0964\u0965\u104b\u1362\u17d4。！？．]."
+)
+GOES_ON = re.compile(r"\b(?:max|min|approx|ca|in[ck]l|excl|nr)\.$", re.IGNORECASE)
 
 
-def sentence_spans(text: str, language: str | None) -> Iterator[tuple[int, int]]:
-    """Without the spaces around them. A language that is not known gets the rules of English."""
-    found, end = segment((language or "en").partition("-")[0], text) if MAY_END_EARLY.search(text) else [text], 0
+def sentence_spans(text: str, language: str | None) -> list[tuple[int, int]]:
+    """Without the spaces around them. A language that is not known gets the rules of English.
+
+    As in ASP.NET, a dot with no space after it ends nothing.
+    """
+    found = segment((language or "en").partition("-")[0], text) if MAY_END_EARLY.search(text) else [text]
+    spans, end = list[tuple[int, int]](), 0
     for sentence in filter(None, map(str.strip, found)):
         start = text.index(sentence, end)
-        yield start, (end := start + len(sentence))
+        if spans and ((start == end and text[end - 1].isascii()) or GOES_ON.search(text, max(0, end - 8), end)):
+            spans[-1] = spans[-1][0], start + len(sentence)
+        else:
+            spans.append((start, start + len(sentence)))
+        end = start + len(sentence)
+    return spans
 
 
 def sentences(text: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import regex
 
 from .corpus import Pair
+from .glossary import opening
 from .marks import HINT, SCRIPTS_WITHOUT_SPACES, SPACED_LETTER, Mark, without_marks
 from .segments import Line, Segment
 from .token_cache import in_lists
@@ -19,7 +20,9 @@ from .vocabulary import SPECIALS, Vocabulary
 
 VALUE_TOKENS = [len(SPECIALS) + byte for byte in range(1, 9)]
 COPIED = "X789654321YZ"
-NO_SPACE_AFTER = regex.compile(rf"[\p{{Ps}}“‘«¿¡'’/#@${SCRIPTS_WITHOUT_SPACES}\u3000-\u303f\uff00-\uffef-]")
+NO_SPACE_AFTER = regex.compile(
+    rf"""(?:[\p{{Ps}}¿¡#@${SCRIPTS_WITHOUT_SPACES}\u3000-\u303f\uff00-\uffef]|(?:^|[ (])["“‘«']|\S[-/]|\b\w\w?['’])$"""
+)
 
 
 class StandIn(NamedTuple):
@@ -70,32 +73,40 @@ class StandIns:
     def decode(self, items: Iterable[int | Mark], segment: Segment, stand_ins: dict[Mark, StandIn]) -> str:
         """Tags keep close to the words inside them. Whatever the model wrote that looks like a mark is left out."""
         values = {each.target: mark for mark, each in stand_ins.items()}
-        written, visible, waiting, after = "", "", "", ""  # `after` is what followed the last value in the source
-        for mark, run in groupby(items, lambda item: item if isinstance(item, Mark) else values.get(item)):
+
+        def mark_of(item: int | Mark) -> Mark | None:
+            return item if isinstance(item, Mark) else values.get(item)
+
+        written, visible, waiting, last = "", "", "", None
+        for mark, run in groupby(items, mark_of):
             if mark and mark.is_paired:
                 waiting += mark.text
                 written, waiting = (written + waiting, "") if mark.kind == "close" else (written, waiting)
                 continue
-            tokens = [token for token in run if isinstance(token, int)]
+            tokens, source = [token for token in run if isinstance(token, int)], segment.line.text
             if mark:
-                text, (before, after) = mark.text, _neighbours(segment, mark)
-                gap = not _touches(before, visible[-1:]) and not NO_SPACE_AFTER.match(visible[-1:])
-                gap = gap and not (visible.endswith('"') and visible.count('"') % 2)
+                text = opening(mark.text, segment.text) if mark.kind == "term" and not visible else mark.text
+                before = source[max(0, mark.start - 2) : mark.start][::-1]
+                gap = _is_spaced(mark, before, visible[-1:], otherwise=not NO_SPACE_AFTER.search(visible[-4:]))
             elif text := without_marks(self.target.decode(tokens)).strip():
-                is_word = after and SPACED_LETTER.match(text)
-                gap, after = not _touches(after, text[0]) if is_word else self.target.starts_word(tokens[0]), ""
+                gap = self.target.starts_word(tokens[0])
+                if last:
+                    after = source[last.end : last.end + 2]
+                    gap = _is_spaced(last, after, text[0], otherwise=gap or bool(SPACED_LETTER.match(text)))
             else:
                 continue
-            written += " " * bool(visible and gap) + waiting + text
-            visible, waiting = visible + (text if not mark or mark.kind == "term" else "X"), ""
+            space, last = " " * bool(visible and gap), mark
+            written, waiting = written + space + waiting + text, ""
+            visible += space + (text if not mark or mark.kind == "term" else "XXX")
         return written + waiting
 
     def encode_pairs(self, pairs: Iterable[Pair]) -> Iterator[tuple[list[int], list[int]]]:
-        """For training. Where the two sides have the same values, they get the same stand-ins."""
+        """For training. Where the two sides have the same values, they get the same stand-ins. Tags are left out."""
         for chunk in in_lists(pairs, 4096):
             codes, sources = zip(*(self.source.direction(source) for source, _ in chunk), strict=True)
             targets = [target for _, target in chunk]
-            encoded = zip(self.source.encode(sources), self.target.encode(targets), strict=True)
+            bare = ([without_marks(x) if "<" in x else x for x in side] for side in (sources, targets))
+            encoded = zip(self.source.encode(next(bare)), self.target.encode(next(bare)), strict=True)
             for code, source, target, plain in zip(codes, sources, targets, encoded, strict=True):
                 for first, second in (HINT.search(source) and self._marked_pairs(source, target)) or [plain]:
                     yield first and self.source.source(code + first), second
@@ -117,13 +128,8 @@ class StandIns:
         return pairs
 
 
-def _neighbours(segment: Segment, mark: Mark) -> tuple[str, str]:
-    """The characters beside it in the source. A lone tag that touches a word will touch any."""
-    text, is_tag = segment.line.text, mark.text.startswith("<") and mark.kind != "value"
-    sides = text[mark.start - 1 : mark.start], text[mark.end : mark.end + 1]
-    before, after = ("any" if is_tag and SPACED_LETTER.match(side) else side or " " for side in sides)
-    return before, after
-
-
-def _touches(source: str, target: str) -> bool:
-    return source == "any" or (source == target and target not in ",.:;")
+def _is_spaced(mark: Mark, beside: str, neighbour: str, otherwise: bool) -> bool:
+    """As in the source, which has these characters `beside` it, if its neighbour is the same or it is a lone tag."""
+    if neighbour == beside.strip()[:1]:
+        return beside[:1].isspace()
+    return otherwise and not (mark.kind == "ordered" and mark.text[0] == "<" and SPACED_LETTER.match(beside))

@@ -11,7 +11,19 @@ from lxml import etree
 
 from loomlet.errors import LoomletError
 
-from .memories import INLINE_TAG, SAFELY, UNITS, Element, inline_text, is_to_be_translated, name_of, parsing
+from .memories import (
+    INLINE_TAG,
+    SAFELY,
+    UNITS,
+    Element,
+    inline_text,
+    is_empty,
+    is_to_be_translated,
+    name_of,
+    parsing,
+    xliff_languages,
+    xliff_segments,
+)
 
 # In a document that is known to be well formed. Only the tags of elements are captured.
 MARKUP = re.compile(r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<![^<>]*|(<(?:[^>"']|"[^"]*"|'[^']*')*>)""", re.DOTALL)
@@ -39,30 +51,40 @@ class Xliff:
         self.encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(data[:2], tree.docinfo.encoding)
         self.text = data.decode(self.encoding)
         self.places = dict(zip(root.iter(etree.Element), _places(self.text), strict=True))
-        self.units = [unit for unit in root.iter(*UNITS) if is_to_be_translated(unit) and _lacks_a_target(unit)]
-        self.inline = [inline_text(_source_of(unit), path) for unit in self.units]
+        units = filter(is_to_be_translated, root.iter(*UNITS))
+        segments = (segment for unit in units for segment in xliff_segments(unit))
+        self.segments = [
+            (source, target) for source, target in segments if is_empty(target) and (source.text or len(source))
+        ]
+        self.inline = [inline_text(source, path) for source, _ in self.segments]
 
     @property
     def sources(self) -> list[str]:
         return [text for text, _ in self.inline]
 
+    @property
+    def languages(self) -> set[tuple[str | None, str | None]]:
+        return {xliff_languages(source) for source, _ in self.segments}
+
     def filled(self, translations: Sequence[str]) -> bytes:
         pieces, done = list[str](), 0
-        for unit, (_, tags), translation in zip(self.units, self.inline, translations, strict=True):
-            start, end, opening = self._target_place(unit)
-            markup = {escape(tag): self._markup(*part) for tag, part in tags.items()}
-            parts = re.split(f"({escape(INLINE_TAG.pattern)})", escape(NOT_XML.sub("", translation)))
+        for segment, (source, tags), translation in zip(self.segments, self.inline, translations, strict=True):
+            start, end, opening = self._target_place(*segment)
+            parts = INLINE_TAG.split(NOT_XML.sub("", translation))
+            if not _keeps_its_tags(parts[1::2], tags):  # where the source's own cross each other
+                parts = ["".join(parts[::2]), *INLINE_TAG.findall(source)]
+            content = (self._markup(*tags[part]) if part in tags else escape(part) for part in parts)
             name = re.split(r"[\s>]", opening.lstrip()[1:])[0]
-            pieces += self.text[done:start], opening, *(markup.get(part, part) for part in parts), f"</{name}>"
+            pieces += self.text[done:start], opening, *content, f"</{name}>"
             done = end
         return "".join([*pieces, self.text[done:]]).encode(self.encoding, "xmlcharrefreplace")
 
-    def _target_place(self, unit: Element) -> tuple[int, int, str]:
+    def _target_place(self, source: Element, target: Element | None) -> tuple[int, int, str]:
         """The stretch to replace, and the target's start tag. A new one follows the source, indented as that is."""
-        if (target := unit.find("{*}target")) is not None:
+        if target is not None:
             place = self.places[target]
             return place.start, place.end, re.sub(r"\s*/>$", ">", self.text[place.start : place.inside])
-        place, prefix = self.places[source := _source_of(unit)], f"{source.prefix}:" if source.prefix else ""
+        place, prefix = self.places[source], f"{source.prefix}:" if source.prefix else ""
         before = self.text[max(0, place.start - 200) : place.start]
         return place.end, place.end, f"{before[len(before.rstrip()) :]}<{prefix}target>"
 
@@ -71,16 +93,15 @@ class Xliff:
         return self.text[slice(*{"start": (start, inside), "end": (closing, end), "whole": (start, end)}[part])]
 
 
-def _source_of(unit: Element) -> Element:
-    """Some tools keep a copy with its sentences marked, which the target is to mirror."""
-    return next(source for name in ("{*}seg-source", "{*}source") if (source := unit.find(name)) is not None)
-
-
-def _lacks_a_target(unit: Element) -> bool:
-    source, target = (unit.find(name) for name in ("{*}source", "{*}target"))
-    if source is None or not (source.text or len(source)):
-        return False
-    return target is None or not ("".join(target.itertext()).strip() or any(name_of(x) != "mrk" for x in target))
+def _keeps_its_tags(written: list[str], tags: dict[str, tuple[Element, str]]) -> bool:
+    """Whether each is there once, and the elements nest."""
+    opened = []
+    for element, part in (tags[tag] for tag in written if tag in tags):
+        if part == "start":
+            opened.append(element)
+        elif part == "end" and (not opened or opened.pop() is not element):
+            return False
+    return sorted(tag for tag in written if tag in tags) == sorted(tags)
 
 
 def _places(text: str) -> Iterator[Place]:

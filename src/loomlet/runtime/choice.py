@@ -88,7 +88,8 @@ def _precision(hardware: Hardware, training: bool) -> tuple[str, str]:
 
 
 def _path(device: str, precision: str = "auto") -> tuple[Literal["kernels", "cuda", "plain"], str]:
-    if device == "cuda" and precision == "bf16" and torch.cuda.get_device_capability() >= (8, 0):
+    fused = device == "cuda" and torch.backends.cuda.is_flash_attention_available()
+    if fused and precision == "bf16" and torch.cuda.get_device_capability() >= (8, 0):
         return "cuda", "fused attention, and in training a compiled block"
     if device != "cpu":
         return "plain", "the fused paths are for CPUs, and for bf16 on CUDA GPUs from Ampere on"

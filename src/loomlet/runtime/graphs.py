@@ -1,5 +1,6 @@
 """A decoding step as a CUDA graph, so that its many small kernels cost one launch."""
 
+import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -10,23 +11,30 @@ from loomlet import ops
 from loomlet.packing import Ids
 
 Replay = Callable[[], Tensor]
+_capturing = threading.Lock()  # a process may capture only one graph at a time
 
 
-def capture(step: Replay) -> Replay:
-    """The step runs once beforehand, since libraries set themselves up on their first call."""
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
-        step()
-    torch.cuda.current_stream().wait_stream(stream)
-    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-        output = step()
+class Recorder:
+    """Its graphs share a stream and their memory, so they must be dropped together."""
 
-    def replay() -> Tensor:
-        graph.replay()
-        return output
+    def __init__(self) -> None:
+        self.stream, self.pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
 
-    return replay
+    def capture(self, step: Replay) -> Replay:
+        """The step runs once beforehand, since libraries set themselves up on their first call."""
+        graph = torch.cuda.CUDAGraph()
+        self.stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self.stream):
+            step()
+        torch.cuda.current_stream().wait_stream(self.stream)
+        with _capturing, torch.cuda.graph(graph, self.pool, self.stream, capture_error_mode="thread_local"):
+            output = step()
+
+        def replay() -> Tensor:
+            graph.replay()
+            return output
+
+        return replay
 
 
 class Graphed:
@@ -39,14 +47,16 @@ class Graphed:
         self.function, self.graphs = function, dict[tuple[tuple[int, ...], ...], tuple[list[Tensor], Replay]]()
 
     def forget(self) -> None:
-        self.graphs.clear()
+        with _capturing:
+            self.graphs.clear()
 
     @torch.no_grad()
     def __call__(self, *inputs: Ids) -> Tensor:
         padded = [np.pad(x, [(0, (1 << (size - 1).bit_length()) - size) for size in x.shape], "edge") for x in inputs]
         if (shapes := tuple(x.shape for x in padded)) not in self.graphs:
             buffers = [torch.tensor(x, device=ops.engine().device) for x in padded]
-            self.graphs[shapes] = buffers, capture(lambda: self.function(*buffers))
+            self.recorder: Recorder = self.recorder if self.graphs else Recorder()
+            self.graphs[shapes] = buffers, self.recorder.capture(lambda: self.function(*buffers))
         own, replay = self.graphs[shapes]
         for buffer, x in zip(own, padded, strict=True):
             buffer.copy_(torch.from_numpy(x))

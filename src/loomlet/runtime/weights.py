@@ -28,7 +28,7 @@ def load_weights(stored: Stored, engine: ops.Engine) -> None:
         network.load_state_dict(stored.weights(), assign=True)
         network.to(engine.device)
         for layer in network.modules() if engine.path == "cuda" else ():
-            if isinstance(layer, Linear):  # or each product would convert them again
+            if isinstance(layer, Linear) or layer is network.embeddings:  # or each product would convert them again
                 layer.to(engine.dtype)
 
 

@@ -1,7 +1,8 @@
 """Whole batches on separate cores: no core waits for another, and one batch's Python hides behind another's kernels."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import TypeVar
 
 from loomlet import ops
@@ -9,6 +10,7 @@ from loomlet import ops
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 BATCHES_EACH = 4  # with fewer, too much of the time would go in waiting for the last
+unwanted: ContextVar[Callable[[], bool]] = ContextVar("unwanted", default=bool)  # asked before each batch
 
 
 def by_length(lengths: Sequence[int], most_tokens: int, most_texts: int = 1 << 30) -> list[list[int]]:
@@ -21,8 +23,14 @@ def by_length(lengths: Sequence[int], most_tokens: int, most_texts: int = 1 << 3
 
 
 def each_batch(work: Callable[[Batch], Result], batches: Sequence[Batch]) -> list[Result]:
-    now = ops.engine()
+    now, is_unwanted = ops.engine(), unwanted.get()
+
+    def wanted_work(batch: Batch) -> Result:
+        if is_unwanted():
+            raise CancelledError
+        return work(batch)
+
     if not now.replays or now.threads == 1 or len(batches) < BATCHES_EACH * now.threads:
-        return [work(batch) for batch in batches]
+        return list(map(wanted_work, batches))
     with ThreadPoolExecutor(now.threads, initializer=now.start_worker) as pool:
-        return list(pool.map(work, batches))
+        return list(pool.map(wanted_work, batches))

@@ -30,21 +30,27 @@ class Guard:
     """It leaves the whole body in `scope["body"]`, and in `scope["key"]` any key that is yet to be shown."""
 
     def __init__(self, app: ASGIApp, key: str | None, loopback: bool) -> None:
-        self.app, self.key, self.loopback, self.in_hand = app, key, loopback, 0
+        self.app, self.key, self.loopback, self.in_hand = app, key, loopback, {True: 0, False: 0}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        self.in_hand += 1
+        shown = None
         try:
             self._admit(scope, headers := Headers(scope=scope))
+            if scope["path"] in OPEN:
+                return await self.app(scope, receive, send)
+            self.in_hand[shown := scope["key"] is None] += 1  # those that have shown no key cannot crowd out the rest
+            if self.in_hand[shown] > MOST_REQUESTS:
+                raise Refusal(429, f"The server has {MOST_REQUESTS} requests in hand. Try again shortly.")
             scope["body"] = await _body(headers, receive)
             if scope["body"] is not None:
                 await self._until_hung_up(scope, receive, send)
         except Refusal as refusal:
             await error_reply(scope["path"], refusal.status, str(refusal))(scope, receive, send)
         finally:
-            self.in_hand -= 1
+            if shown is not None:
+                self.in_hand[shown] -= 1
 
     def _admit(self, scope: Scope, headers: Headers) -> None:
         """On loopback, a page from elsewhere could otherwise reach the server through the user's own browser."""
@@ -57,8 +63,6 @@ class Guard:
         scope["key"] = None if is_key(token if scheme.lower() == "bearer" else None, self.key) else self.key
         if scope["key"] and scope["path"] not in OPEN + KEY_IN_FIELDS:
             raise Refusal(401, "This server needs its API key, as `Authorization: Bearer KEY`.")
-        if self.in_hand > MOST_REQUESTS and scope["path"] not in OPEN:
-            raise Refusal(429, f"The server has {MOST_REQUESTS} requests in hand. Try again shortly.")
 
     async def _until_hung_up(self, scope: Scope, receive: Receive, send: Send) -> None:
         """With the body read, the next message can only be that the client has gone. Its work is then cancelled."""

@@ -1,7 +1,6 @@
 """LibreTranslate's routes."""
 
 import asyncio
-import html
 from functools import cache
 from typing import Annotated, Any, Literal
 
@@ -10,21 +9,21 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from starlette.datastructures import QueryParams
 
-from loomlet.data.language import likelihoods, same_language
-from loomlet.data.segments import Line
+from loomlet.data.language import Languages, differ, likelihoods
 
 from .guard import is_key
 from .replies import Fields, Many, Refusal, json_object, reply
 from .served import Catalogue, Served
 
 router = APIRouter()
+MOST_FIELDS = 100
 
 
 class Asked(Fields):
     q: str | Annotated[Many[str], Field(min_length=1)]
     source: Annotated[str, Field(max_length=40)] = "auto"
     target: Annotated[str, Field(max_length=40)] | None = None
-    format: Literal["text", "html"] = "text"
+    format: Literal["text", "html"] = "text"  # tags are kept either way
     alternatives: int = 0
     model: str | None = None  # ours, to choose among translators of the same languages
 
@@ -33,18 +32,20 @@ async def _fields(request: Request) -> dict[str, Any]:
     """From the address, and from a body of JSON or a form."""
     fields, body = dict[str, Any](request.query_params), request.scope["body"]
     if request.headers.get("content-type", "").startswith("multipart/"):
-        async with request.form(max_files=0) as form:
+        async with request.form(max_files=0, max_fields=MOST_FIELDS) as form:
             fields |= form
     elif body.lstrip()[:1] == b"{" or "json" in request.headers.get("content-type", ""):
         fields |= json_object(body) if body else {}
     else:
+        if body.count(b"&") > MOST_FIELDS:
+            raise Refusal(400, f"A form may have {MOST_FIELDS} fields.")
         fields |= QueryParams(body.decode(errors="replace"))
     if not is_key(fields.get("api_key"), request.scope["key"]):
         raise Refusal(403, "Invalid API key. Give the server's key as `api_key`.")
     return fields
 
 
-def _translators(models: Catalogue) -> dict[str, tuple[str | None, str | None]]:
+def _translators(models: Catalogue) -> dict[str, Languages]:
     return {name: each.model.bundle.config.languages for name, each in models.items() if each.translates}
 
 
@@ -67,7 +68,7 @@ async def translate(request: Request) -> Response:
     texts, able = [asked.q] if isinstance(asked.q, str) else asked.q, _able(asked, models)
     await able[0].check_size(texts)
     chosen, extra = [able[0]] * len(texts), dict[str, list[Any]]()
-    if asked.source == "auto" and not asked.model:
+    if asked.source == "auto" and ("source" in asked.model_fields_set or not asked.model):
         found = await asyncio.to_thread(lambda: [_detected(text, able) for text in texts])
         chosen, extra["detectedLanguage"] = [served for served, _ in found], [language for _, language in found]
     if asked.alternatives > 0:
@@ -76,7 +77,7 @@ async def translate(request: Request) -> Response:
     results: dict[int, Any] = {}
     for served in able:
         if places := [i for i, each in enumerate(chosen) if each is served]:
-            own = [_spelt_out(texts[i]) if asked.format == "html" else texts[i] for i in places]
+            own = [texts[i] for i in places]
             results.update(
                 zip(places, await served.worker.batched("translate", served.model.translations, own), strict=True)
             )
@@ -91,11 +92,7 @@ def _able(asked: Asked, models: Catalogue) -> list[Served]:
     if asked.model or not asked.target:
         pairs = {(name := models.pick(asked.model, "translate").name): pairs[name]}
     wanted = None if asked.source == "auto" else asked.source, asked.target
-    fitting = [
-        name
-        for name, own in pairs.items()
-        if all(not a or not b or same_language(a, b) for a, b in zip(own, wanted, strict=True))
-    ]
+    fitting = [name for name, own in pairs.items() if not differ(own, wanted)]
     if not fitting:
         raise Refusal(400, f"{asked.source} to {asked.target} is not supported. See /languages.")
     return [models[name] for name in sorted(fitting, key=lambda name: pairs[name].count(None))]
@@ -110,12 +107,3 @@ def _detected(text: str, able: list[Served]) -> tuple[Served, dict[str, Any]]:
         key=lambda found: found[0],
     )
     return served, {"confidence": round(100 * chance, 1), "language": code}
-
-
-def _spelt_out(text: str) -> str:
-    """HTML with the entities of letters, such as &uuml;, as those letters, so that words are whole."""
-    marks = [
-        mark._replace(text=letter) if mark.text[0] == "&" and (letter := html.unescape(mark.text)).isalpha() else mark
-        for mark in Line(text).marks
-    ]
-    return Line(text, marks).copied(0, len(text))

@@ -25,14 +25,18 @@ NEUTRAL: dict[str, Any] = {"suffix": "", "logit_bias": {}, "presence_penalty": 0
 Stop = Annotated[str, Field(max_length=256)]
 
 
+class StreamOptions(Fields):
+    include_usage: bool = False
+
+
 class Completion(Fields):
     model: str | None = None
     prompt: str | Annotated[Many[str], Field(min_length=1)] = ""
     n: PositiveInt = 1
     echo: bool = False
     stream: bool = False
-    stream_options: dict[str, bool] = Field(default_factory=dict)
-    stop: Stop | Annotated[list[Stop], Field(max_length=16)] = Field(default_factory=list)
+    stream_options: StreamOptions = StreamOptions()
+    stop: Stop | Annotated[list[Stop], Field(max_length=16, fail_fast=True)] = Field(default_factory=list)
     seed: int | None = None
 
 
@@ -98,8 +102,8 @@ async def completions(request: Request) -> Response:
     async def events() -> AsyncIterator[list[dict[str, Any]]]:
         async with aclosing(choices()) as source:  # type: ignore[type-var]
             async for found in source:
-                yield [head | {"choices": [choice]} for choice in found]
-        if asked.stream_options.get("include_usage"):
+                yield [head | {"choices": [choice], "usage": None} for choice in found]
+        if asked.stream_options.include_usage:
             yield [head | {"choices": [], "usage": _usage(generations, asked.n)}]
 
     if asked.stream:
@@ -113,6 +117,7 @@ def _sampling(asked: Completion, fields: dict[str, Any]) -> Sampling:
         if fields.get(key) not in (None, neutral, asked.n if key == "best_of" else None):
             raise Refusal(400, f"This server does not offer `{key}`. Leave it out.")
     given = {key: fields[key] for key in Sampling.model_fields if fields.get(key) is not None}
+    given |= {"temperature": 0, "top_p": 1} if given.get("top_p") == 0 else {}
     stop = list(filter(None, [asked.stop] if isinstance(asked.stop, str) else asked.stop))
     return Sampling.checked({"max_tokens": 16} | given | {"stop": stop, "seed": asked.seed and asked.seed % 2**64})
 

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from .limits import MOST_TEXTS
 
 Item = TypeVar("Item")
-Many = Annotated[list[Item], Field(max_length=MOST_TEXTS)]
+Many = Annotated[list[Item], Field(max_length=MOST_TEXTS, fail_fast=True)]
 
 
 class Refusal(Exception):
@@ -27,7 +27,9 @@ class Fields(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, fields: Any) -> Any:
-        return {key: value for key, value in fields.items() if value is not None}
+        return (
+            {key: value for key, value in fields.items() if value is not None} if isinstance(fields, dict) else fields
+        )
 
     @classmethod
     def of(cls, fields: Mapping[str, Any]) -> Self:

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,7 @@ from loomlet.api.model import Model
 from loomlet.decoding.sampling import Continuation, continue_all
 from loomlet.decoding.stepper import Stepper
 from loomlet.runtime.replay import borrowed
+from loomlet.runtime.workers import unwanted
 from loomlet.store.bundles import StackBundle
 from loomlet.tasks.generating import Generation
 
@@ -31,8 +33,8 @@ class Mailbox:
             self.loop.call_soon_threadsafe(self.queue.put_nowait, letter)
 
     async def next(self) -> Any:
-        if isinstance(letter := await self.queue.get(), Exception):
-            raise letter
+        if isinstance(letter := await self.queue.get(), BaseException):
+            raise letter if isinstance(letter, Exception) else RuntimeError(letter)
         return letter
 
 
@@ -117,12 +119,13 @@ class Worker:
                     texts, characters = texts + 1, characters + len(str(item))
         self.jobs.extendleft(reversed(others))
         if taken:
-            self._run(taken)
+            copy_context().run(self._run, taken)
 
     def _run(self, taken: dict[Job, list[Any]]) -> None:
         try:
+            unwanted.set(lambda: self.closed or all(job.mailbox.abandoned for job in taken))
             results = iter(next(iter(taken)).run([item for items in taken.values() for item in items]))
-        except Exception as error:
+        except BaseException as error:  # a library's panic is no Exception, and must not end this thread
             for job, items in taken.items():  # so that one request's mistake fails no other
                 self._run({job: items}) if len(taken) > 1 else job.mailbox.post(error)
             return
@@ -131,8 +134,9 @@ class Worker:
             self.jobs.append(job) if job.waiting else job.mailbox.post(job.results)
 
     def _tokens(self) -> Iterator[bool]:
-        """Generate until no stream is left, pausing after each token."""
+        """Generate until no stream is left, pausing once for each step."""
         bundle: StackBundle = self.model.bundle
+        stepped = set[Continuation]()
         try:
             with borrowed(bundle.network, Stepper) as stepper:
                 for continuation in continue_all(stepper, self.joining, bundle.vocabulary.end):
@@ -142,7 +146,10 @@ class Worker:
                             stream.mailbox.post(
                                 (stream.index, piece if stream.eager else stream.generation.text, finish)
                             )
-                    yield True
-        except Exception as error:
+                    if continuation in stepped or continuation.finish:
+                        stepped.clear()
+                        yield True
+                    stepped.add(continuation)
+        except BaseException as error:
             for stream in list(self.streams.values()):
                 stream.mailbox.post(error)

@@ -11,6 +11,7 @@ from torch import Tensor
 from loomlet.config.model import ModelConfig
 from loomlet.config.recipe import DecodingConfig
 from loomlet.config.schema import Section
+from loomlet.data.language import Languages
 from loomlet.data.parallel import Columns
 from loomlet.data.pretrained import MarianPieces
 from loomlet.data.stand_ins import StandIns
@@ -50,7 +51,7 @@ class FolderConfig(Section):
     source: str | None = None  # the columns of the training table
     target: str | None = None
     header: bool | None = None
-    languages: tuple[str | None, str | None] = None, None  # their codes, where known
+    languages: Languages = None, None
     carries: bool = False  # it has learnt the stand-ins of values
     marian: MarianConfig | None = None
 

@@ -14,7 +14,7 @@ from loomlet.errors import LoomletError
 
 from .bundles import StackBundle
 from .folder import CONFIG, TOKENIZER
-from .foreign.families import FAMILIES
+from .foreign.families import FAMILIES, GPT
 from .foreign.family import Family
 from .foreign.heads import ARCHITECTURES
 from .foreign.pooling import MODULES, POOLINGS
@@ -104,6 +104,7 @@ def _family(bundle: StackBundle, heads: dict[str, HeadConfig]) -> tuple[str, Set
 def _settings(family: Family, config: StackConfig, model: ModelConfig) -> Settings:
     settings = {key: getattr(model, ours) for ours, (key, _) in family.keys.items()}
     fitting = (theirs for theirs, ours in family.activations.items() if ours == model.activation)
+    fitting = (theirs for theirs in fitting if family is not GPT or "_" not in theirs)  # its code knows no others
     settings[family.keys["activation"][0]] = next(fitting, family.keys["activation"][1])
     if family.padded_positions:
         settings["pad_token_id"] = max(model.first_position - 1, 0)

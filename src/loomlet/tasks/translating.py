@@ -1,6 +1,7 @@
 """Lines in, translations out: sentence by sentence, with their marks and the user's terms."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import regex
 from loomlet.config.generation import Lengths
 from loomlet.config.recipe import DecodingConfig
 from loomlet.data.glossary import Glossary, holds
-from loomlet.data.marks import SPACED_LETTER, Mark
+from loomlet.data.marks import SPACED_LETTER, Mark, without_marks
 from loomlet.data.segments import Line, Segment
 from loomlet.data.stand_ins import Encoded
 from loomlet.decoding.carrying import Demands
@@ -22,6 +23,8 @@ from .translation_search import Source, search
 
 FREE = Lengths()
 CHARACTERS_A_TOKEN = 20  # a longer text is cut before it is tokenised
+MOST_MARKS = 64
+BETWEEN_SENTENCES = re.compile(r"((?:</[^<>]*>)*)( ?)((?:<[^/<>][^<>]*>)*)")
 FULL_WIDTH = regex.compile(r"[\u3000-\u30ff\uff00-\uffef\p{Han}]")
 
 
@@ -77,7 +80,7 @@ def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], language: s
         if segment.marks:
             part.text = bundle.stand_ins.decode(next(tagged), segment, part.encoded.stand_ins)
         else:
-            part.text = " ".join(bundle.target.decode(tokens).splitlines())
+            part.text = without_marks(" ".join(bundle.target.decode(tokens).splitlines()))
         part.log_probability, part.tokens = found.log_probability, len(tokens) + found.finished
         source = segment.line.copied(segment.start, segment.end) if segment.marks else segment.texts[0]
         signs = changes_a_number(source, part.text), loops(source, part.text, tokens), not found.finished
@@ -88,9 +91,9 @@ def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], language: s
 
 
 def _encoded(bundle: Bundle, segments: list[Segment]) -> list[Encoded | None]:
-    """None for one that is plainly too long, or has too many values."""
+    """None for one that is plainly too long, or has too many marks."""
     most = CHARACTERS_A_TOKEN * bundle.config.longest
-    short = [sum(map(len, segment.texts)) <= most for segment in segments]
+    short = [sum(map(len, segment.texts)) <= most and len(segment.marks) <= MOST_MARKS for segment in segments]
     plain = bundle.source.encode([x.texts[0] * (fits and not x.marks) for x, fits in zip(segments, short, strict=True)])
     return [
         None if not fits else bundle.stand_ins.encode(segment) if segment.marks else Encoded(ids, {})
@@ -133,9 +136,9 @@ def _joined(line: Line, parts: Iterable[Part]) -> tuple[str, float, int, list[st
     pieces, log_probability, tokens, flags, done = list[str](), 0.0, 0, list[str](), 0
     for part in parts:
         gap = line.copied(done, part.segment.start) if part.segment.start else ""
-        if pieces and gap in ("", " "):
-            unspaced = FULL_WIDTH.match(pieces[-1][-1:]) or not (gap or SPACED_LETTER.search(part.text[:2]))
-            gap = "" if unspaced else " "
+        if pieces and (tags := BETWEEN_SENTENCES.fullmatch(gap)) and "X" not in line.shape[done : part.segment.start]:
+            spaced = not FULL_WIDTH.match(pieces[-1][-1:]) and (tags[2] or SPACED_LETTER.search(part.text[:2]))
+            gap = tags[1] + " " * bool(spaced) + tags[3]
         pieces += gap, part.text
         log_probability, tokens, done = log_probability + part.log_probability, tokens + part.tokens, part.segment.end
         flags += (flag for flag in part.flags if flag not in flags)

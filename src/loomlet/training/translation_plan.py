@@ -10,7 +10,7 @@ from loomlet.config.recipe import Download, Recipe
 from loomlet.config.schema import Settings
 from loomlet.data.corpus import Corpus, Pair
 from loomlet.data.download import fetch
-from loomlet.data.language import main_language
+from loomlet.data.language import Languages, differ, main_language
 from loomlet.data.parallel import Columns, choose_columns, language_code, read_pairs
 from loomlet.data.text import suffix_of
 from loomlet.data.vocabulary import learn_subwords, learn_words
@@ -52,7 +52,7 @@ class TranslationPlan:
             self.recipe = recipe = asked
         elif bundle:
             self.recipe = recipe = adapting_recipe(settings, bundle, train, choice.speed)
-            bundle = _adapted(bundle, recipe, columns)
+            bundle = _adapted(bundle, recipe, columns, _languages(data, columns, []))
         else:
             self.recipe = recipe = resolve(settings, train, choice.speed)
             bundle = new_bundle(recipe, train, columns, _languages(data, columns, list(valid)))
@@ -106,8 +106,14 @@ def _start_of(name: str) -> Bundle:
     return bundle
 
 
-def _adapted(start: Bundle, recipe: Recipe, columns: Columns) -> Bundle:
+def _adapted(start: Bundle, recipe: Recipe, columns: Columns, named: Languages) -> Bundle:
     """The same weights, under the recipe's dropout and search."""
+    own = start.config.languages
+    if differ(own, named):
+        raise LoomletError(
+            f"{recipe.backbone} translates from {own[0]} to {own[1]}, and the data is from {named[0]} to {named[1]}. "
+            "Give the source first, or choose columns with --source and --target."
+        )
     changes = {"model": recipe.model, "decoding": recipe.decoding}
     table = {"source": columns.source, "target": columns.target, "header": columns.header} if columns.source else {}
     bundle = Bundle.blank(start.config.model_copy(update=changes | table), start.source, start.target)
@@ -115,14 +121,14 @@ def _adapted(start: Bundle, recipe: Recipe, columns: Columns) -> Bundle:
     return bundle
 
 
-def _languages(data: list[Path], columns: Columns, sample: list[Pair]) -> tuple[str | None, str | None]:
+def _languages(data: list[Path], columns: Columns, sample: list[Pair]) -> Languages:
     """As the columns or the files' suffixes name them, or else as they seem to be."""
     names = [columns.source, columns.target] if len(data) == 1 else [suffix_of(path) for path in data]
     source, target = (language_code(names[i]) or main_language([pair[i] for pair in sample]) for i in (0, 1))
     return source, target
 
 
-def new_bundle(recipe: Recipe, corpus: Corpus, columns: Columns, languages: tuple[str | None, str | None]) -> Bundle:
+def new_bundle(recipe: Recipe, corpus: Corpus, columns: Columns, languages: Languages) -> Bundle:
     check_memory(block_weights(recipe.model))
     size, joint = recipe.tokenizer.vocab_size, recipe.tokenizer.kind == "subwords"
     if not joint:

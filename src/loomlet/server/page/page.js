@@ -1,6 +1,6 @@
 // Every element is made by `element`, which takes text only as text. Nothing here parses HTML.
 
-const DOUBTFUL = 0.55; // a translation with less confidence is marked
+const DOUBTFUL = 0.5; // a translation with less confidence is marked
 const FLAGS = { number: "a number changed", repetition: "repeats itself", length_cap: "cut off" };
 const FIELDS = {
   answer: ["Question", "Context"],
@@ -8,7 +8,7 @@ const FIELDS = {
   choose: ["Context", "Choices, one on each line"],
   masked_lm: ["Text, with [MASK] for a missing word"],
 };
-const SVG = ["svg", "rect", "text", "line", "polyline", "title"];
+const SVG = ["svg", "rect", "text", "line", "polyline", "circle", "title"];
 
 const byId = (id) => document.getElementById(id);
 const percent = (share) => `${Math.round(100 * share)}%`;
@@ -34,7 +34,7 @@ async function ask(path, fields) {
   const sent = fields && { method: "POST", body: JSON.stringify(fields) };
   const response = await fetch(path, { headers, signal: pending.signal, ...sent });
   if (response.ok) return response;
-  const { error } = await response.json();
+  const { error } = await response.json().catch(() => ({ error: response.statusText }));
   throw Object.assign(new Error(error.message ?? error), { status: response.status });
 }
 
@@ -176,7 +176,7 @@ function curves({ history }) {
   const names = { loss: "Training loss, with dropout and smoothing", valid_loss: "Validation loss" };
   const [width, height, margin] = [byId("view").clientWidth - 28, 320, 44];
   const steps = Math.max(1, ...history.map((line) => line.step));
-  const most = Math.max(0.01, ...history.map((line) => line.loss ?? line.valid_loss ?? 0));
+  const most = Math.max(0.01, ...history.flatMap((line) => [line.loss ?? 0, line.valid_loss ?? 0]));
   const x = (step) => margin + ((width - margin - 8) * step) / steps;
   const y = (loss) => 8 + (height - 36) * (1 - loss / most);
   const grid = [0, 0.25, 0.5, 0.75, 1].map((share) => [
@@ -187,9 +187,11 @@ function curves({ history }) {
     const points = history.filter((line) => name in line).map((line) => `${x(line.step)},${y(line[name])}`);
     return element("polyline", { class: name, points: points.join(" ") });
   });
+  const dots = history.filter((line) => "valid_loss" in line).map((line) =>
+    element("circle", { class: "valid_loss", cx: x(line.step), cy: y(line.valid_loss), r: 3, fill: "currentcolor" }));
   const end = element("text", { x: x(steps), y: height - 6, "text-anchor": "end" }, `step ${steps.toLocaleString("en")}`);
   const legend = Object.entries(names).map(([name, title]) => element("span", { class: name }, `━ ${title}`));
-  const chart = element("svg", { width, height, role: "img", "aria-label": "Loss by step" }, grid, lines, end);
+  const chart = element("svg", { width, height, role: "img", "aria-label": "Loss by step" }, grid, lines, dots, end);
   return element("output", {}, chart, element("div", { class: "controls" }, legend));
 }
 
