@@ -23,15 +23,18 @@ def initialise(model: nn.Module, config: ModelConfig, seed: int) -> None:
 
 
 @torch.no_grad()
-def initialise_stack(model: nn.Module, config: ModelConfig, seed: int, waves: bool) -> None:
+def initialise_stack(model: nn.Module, config: ModelConfig, seed: int, waves: float) -> None:
     """GPT's and BERT's. With pre-norm, as in GPT-2, what writes to the residual stream is smaller by √(2 · blocks).
 
-    With `waves`, learned positions start as sinusoids, so that neighbours are alike from the first step.
+    With `waves`, learned positions start as sinusoids of that height, so that neighbours are alike from the first step.
     """
     generator = torch.Generator().manual_seed(seed)
     for name, weight in model.named_parameters():
         if name.endswith("positions") and waves:
-            weight.copy_(0.03 * sinusoids(len(weight), config.width, halves=False))
+            weight.copy_(
+                waves
+                * sinusoids(len(weight), config.width, halves=False, base=len(weight) if config.norm_first else 10000)
+            )
         elif weight.dim() == 2:
             residual = config.norm_first and name.endswith(("attention.out.weight", "down.weight"))
             weight.normal_(std=0.02 / (2 * config.layers) ** 0.5 if residual else 0.02, generator=generator)

@@ -16,9 +16,9 @@ from .block import Block, Context
 from .layers import AddNorm
 
 
-def sinusoids(count: int, width: int, halves: bool) -> Tensor:
+def sinusoids(count: int, width: int, halves: bool, base: float = 10000) -> Tensor:
     """[count, width]: sines and cosines alternating, or as two halves."""
-    angles = torch.arange(count).double()[:, None] / 10000 ** (torch.arange(0, width, 2).double() / width)
+    angles = torch.arange(count).double()[:, None] / base ** (torch.arange(0, width, 2).double() / width)
     waves = torch.stack([angles.sin(), angles.cos()], 1 if halves else 2)
     return waves.flatten(1)[:, :width].float().contiguous()
 

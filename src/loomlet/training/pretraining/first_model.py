@@ -21,6 +21,7 @@ from ..plan import check_memory
 from .presets import Start, block_weights
 
 SAMPLE_A_TOKEN = 1000  # characters of text to learn a vocabulary from, for each token of it
+WAVES = {"lm": 0.1, "masked-lm": 0.03}
 HEADS = {
     "lm": HeadConfig(kind="lm"),
     "masked_lm": HeadConfig(kind="masked_lm"),
@@ -57,7 +58,7 @@ def new_bundle(recipe: PretrainingRecipe, text: RawText, stored: Stored | None) 
     if recipe.backbone and stored and isinstance(old, StackBundle):
         inherit(bundle, stored, {name: name for name in names if name in old.config.heads}, recipe.seed)
     else:
-        initialise_stack(bundle.network, recipe.model, recipe.seed, waves=recipe.preset == "auto")
+        initialise_stack(bundle.network, recipe.model, recipe.seed, WAVES[recipe.task] * (recipe.preset == "auto"))
     return bundle
 
 

@@ -163,6 +163,8 @@ def _auto(choices: _Choices, amount: Amount) -> tuple[PretrainingRecipe, float]:
         choices.add({"tokenizer.vocab_size": 2 * fixed.tokenizer.vocab_size})
     else:
         choices.add({"batch.max_length": fixed.model.max_positions})
+    if task == "lm" and fixed.model.positions == "learned":  # short runs blur them, and then find neighbours late
+        choices.add({"optimizer.freeze": ["stack.positions"]})
     multiple = fixed.model.heads
     for layers, width in reversed(SHAPES):
         width = -(-width // multiple) * multiple if fixed.model.width == ANY_WIDTH else fixed.model.width
@@ -181,7 +183,7 @@ def _auto(choices: _Choices, amount: Amount) -> tuple[PretrainingRecipe, float]:
     repeats = total / tokens * (1 if writes else 0.15)
     recipe, total = choices.add({
         "model.heads": 1 if task == "elmo" else head_count(recipe.model.width),
-        "model.dropout": along(repeats, {2: 0.0, 5: 0.05, 15: 0.15, 40: 0.25, 200: 0.35}),
+        "model.dropout": along(repeats, {2: 0.0, 8: 0.05, 15: 0.12, 40: 0.22, 200: 0.35}),
     })  # fmt: skip
     a_step = _step_tokens(recipe, tokens)
     return choices.add(step_settings(recipe.optimizer.name, recipe.model.width, total / a_step, tokens / a_step))

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .material import Material
 
 USUAL_MINUTES = 20  # a run with no budget gets the largest backbone that can be trained in about this
+SMALL_ELMO = 5e6  # weights
 OVERHEAD = 10  # seconds of a budget, for starting and ending
 EFFICIENCY = 1.2  # of these large products, beside the rate that a `Choice` gives for small ones
 
@@ -81,11 +82,18 @@ class Amount(NamedTuple):
     classes: int
 
 
+def _trains_elmo(config: StackConfig) -> bool:
+    """A small one gains from the task's own words. A large one would be slow, and spoilt by the reader's rate."""
+    return bool(config.words and config.words.elmo and block_weights(config.model, config.words.elmo) < SMALL_ELMO)
+
+
 def tokens_a_second(config: StackConfig, speed: float) -> float:
     model = config.model
-    if words := config.words:  # small steps take several times as long; ELMo is frozen, and its tokens are bytes
+    if words := config.words:  # small steps take several times as long; ELMo's tokens are bytes
         reader = 8 * words.reader * (model.width + words.reader)
-        cost = 6 * (10 * reader + 4 * block_weights(model, words.elmo) * bool(words.elmo))
+        cost = 6 * (
+            10 * reader + (9 if _trains_elmo(config) else 4) * block_weights(model, words.elmo) * bool(words.elmo)
+        )
         return speed / cost * (4 if words.elmo else 1)
     weights = block_weights(model)
     return speed * EFFICIENCY / 6 / (weights + config.causal * config.vocab_size * model.width)
@@ -127,12 +135,14 @@ def auto_tuning(
         # Most rows of a multilingual table are never read, and updating it would take most of the time.
         "optimizer.freeze": ["embeddings"] if config.vocab_size > 100_000 and not config.causal else [],
     })  # fmt: skip
-    if config.words:  # only what reads the vectors is trained, and it starts from nothing
-        frozen = ["embeddings", *["stack.elmo"] * bool(config.words.elmo)]
+    if config.words:  # what reads the vectors starts from nothing
+        frozen = [] if _trains_elmo(config) else ["embeddings", *["stack.elmo"] * bool(config.words.elmo)]
         choices = merge(choices, {"optimizer": {"freeze": frozen, "layer_decay": 1, "head_boost": 1}})
     recipe = checked_tuning(settings, choices=choices)
     epochs = epochs_of(recipe, amount, tokens_a_second(config, speed), probed / 3)
     steps = max(1.0, epochs * steps_an_epoch(recipe, amount))
     caution = along(steps, {20: 0.2, 400: 1}) if probed else 1
-    rates = adapting_steps(steps, model.width, caution) | ({"optimizer.rate": 0.005} if config.words else {})
+    rates = adapting_steps(steps, model.width, caution) | (
+        {"optimizer.rate": 0.003 if _trains_elmo(config) else 0.005} if config.words else {}
+    )
     return checked_tuning(settings, choices=merge(choices, rates))

@@ -38,7 +38,7 @@ def with_heads(stored: Stored, materials: Sequence[Material], recipe: TuningReci
         changes |= {"tie_embeddings": True, "output_bias": False}
     words = old.config.words
     if words and not words.reader:
-        words, changes = words.model_copy(update={"reader": READER}), {"dropout": 0.35} | changes
+        words, changes = words.model_copy(update={"reader": READER}), {"dropout": 0.2} | changes
     parts = {
         "words": words,
         "model": old.config.model.model_copy(update=changes),
