@@ -29,11 +29,12 @@ SENSES = {
 }
 
 
-def words(data: Path, work: Path, minutes: float) -> None:
+def words(data: Path, work: Path, _minutes: float) -> None:
     text = data / "wikitext2/wiki.train.tokens.gz"
-    for task in "word2vec", "elmo":
-        print(f"{task}: {trained([task, text, '--minutes', str(minutes)], work / task)}")
-        tagger = trained(["tag", data / "conll2003/eng.train.gz", "--from", work / task], work / f"{task}-tag")
+    tagging = ["tag", data / "conll2003/eng.train.gz", "--valid", data / "conll2003/eng.testa.gz"]
+    for task, budget in ("word2vec", ["--epochs", "24"]), ("elmo", ["--epochs", "3", "--set", "model.width=128"]):
+        print(f"{task}: {trained([task, text, *budget], work / task)}")
+        tagger = trained([*tagging, "--from", work / task], work / f"{task}-tag")
         f1 = evaluated(work / f"{task}-tag", [data / "conll2003/eng.testb.gz"])["f1"]
         print(f"  tagger: {tagger}, validation F1 {tagger.summary['valid']['f1']:.2f}, test F1 {f1:.2f}")
         model, uses, cosines = loomlet.load(work / task), [], {True: [], False: []}
@@ -78,7 +79,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("run", choices=(runs := {run.__name__: run for run in (words, transfer, memory)}))
-    parser.add_argument("--minutes", type=float, default=2, help="of each pre-training; default: %(default)s")
+    parser.add_argument("--minutes", type=float, default=2, help="of each pre-training for `transfer`; default: %(default)s")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     runs[args.run](args.data, args.work.resolve(), args.minutes)

@@ -1,5 +1,6 @@
 """Writing a file so that a crash leaves either the old one or the new one, whole."""
 
+import errno
 import gzip
 import os
 import sys
@@ -20,6 +21,10 @@ def replacing(path: Path) -> Iterator[Path]:
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(error.errno, f"{error.strerror}; any earlier file is intact", str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
 

@@ -3,6 +3,7 @@
 import math
 import os
 import platform
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -78,9 +79,14 @@ def default_threads() -> tuple[int, str]:
     return physical, "one for each physical core"
 
 
+@cache
 def memory() -> float:
-    """Bytes of main memory, where the system tells."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+    """The bytes that this process may hold: the machine's, or less in a container. Where the system tells."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf]
+    for name in "memory.max", "memory/memory.limit_in_bytes":
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits)
 
 
 def cache_folder() -> Path:

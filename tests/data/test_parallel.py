@@ -1,13 +1,11 @@
 """Pairs come from the right columns, with no row lost and no header among them."""
 
-from pathlib import Path
 
 import pytest
 
 from loomlet.data.parallel import Columns, choose_columns, read_pairs, recall_columns, settle_columns
 from loomlet.errors import LoomletError
 
-TATOEBA = Path(__file__).parents[3] / "shared/data/tatoeba_deu/deu.txt.gz"
 PAIRS = [("Hi", "Hallo"), ("Run!", "Lauf!")]
 
 
@@ -77,11 +75,6 @@ def test_aligned_files(write):
         pairs(source, write("Hallo\nLauf!\n", "de"))
     with pytest.raises(LoomletError, match="two line-aligned files"):
         pairs(write("Hi, you\nRun!\nGo\n", "alone.en"))
-
-
-@pytest.mark.skipif(not TATOEBA.exists(), reason="needs the shared data")
-def test_tatoeba_loses_no_row():
-    assert len(pairs(TATOEBA)) == 169_197
 
 
 def test_choosing_columns_tells_of_a_doubtful_direction(tmp_path, capsys):

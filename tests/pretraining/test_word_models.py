@@ -101,4 +101,4 @@ def test_they_are_backbones_for_tags_and_classes(folders, tmp_path, backbone):
         assert loomlet.evaluate(model, tmp_path / task)["accuracy"] > 90
     before, after = (each.bundle.network.state_dict() for each in (loomlet.load(folders[backbone]), model))
     moved = {name for name in before.keys() & after.keys() if not before[name].equal(after[name])}
-    assert moved == ({"stack.mix.weights", "stack.mix.scale"} if backbone == "elmo" else set())
+    assert {"stack.mix.weights", "stack.elmo.ahead.0.input.weight"} < moved if backbone == "elmo" else not moved

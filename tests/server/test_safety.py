@@ -108,7 +108,7 @@ def test_hanging_up_frees_the_work(client, stream):
         )
         until(lambda: len(worker.streams) == 64)
         continuations = list(worker.streams)
-    until(lambda: not worker.streams and not worker.joining)
+    until(lambda: not worker.streams and not any(worker.joining.values()))
     assert client.post("/v1/completions", json={"model": "writer", "prompt": "a"}).status_code == 200
     assert continuations[-1].generated == 0
 

@@ -9,6 +9,7 @@ import pytest
 import loomlet
 from loomlet import LoomletError
 
+TRANSLATORS = "format_1", "format_1_gru", "format_1_carrying", "format_1_marian"
 TEXT_MODELS = "format_1_lm", "format_1_masked-lm", "format_1_elmo"
 
 
@@ -21,7 +22,7 @@ def lines_of(path):
     return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
-@pytest.mark.parametrize("stored", ["format_1", "format_1_gru"], indirect=True)
+@pytest.mark.parametrize("stored", TRANSLATORS, indirect=True)
 def test_a_stored_model_gives_its_translations(stored):
     rows = lines_of(stored / "expected.jsonl")
     outputs = loomlet.load(stored, precision="fp32").translate([row["source"] for row in rows])
@@ -44,7 +45,7 @@ def test_a_stored_text_model_gives_its_vectors(stored):
     assert loomlet.load(stored, precision="fp32").embed(row["text"]) == pytest.approx(row["vector"], abs=1e-4)
 
 
-@pytest.mark.parametrize("stored", ["format_1", "format_1_gru", "format_1_tuned", *TEXT_MODELS], indirect=True)
+@pytest.mark.parametrize("stored", [*TRANSLATORS, "format_1_tuned", *TEXT_MODELS], indirect=True)
 def test_a_stored_checkpoint_resumes(stored):
     before = lines_of(stored / "metrics.jsonl")[-1]
     loomlet.resume(stored, steps=before["step"] + 3)

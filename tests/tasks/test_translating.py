@@ -150,7 +150,7 @@ def test_the_number_flag(source, output, changed):
      ("nein nein nein", "no no no", False), ("a", "a man in a hat and a man in a cap", False), ("a", "0 0 0 0", False)],
 )  # fmt: skip
 def test_the_repetition_flag(source, output, looping):
-    assert loops(source, output, output.split()) == looping
+    assert loops(source, output, list(map(output.split().index, output.split()))) == looping
 
 
 def test_the_command_fills_xliff_with_a_glossary(trained, command, tmp_path):

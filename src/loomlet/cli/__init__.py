@@ -1,6 +1,7 @@
 """The `loomlet` command: how it starts and how it ends."""
 
 import gc
+import re
 import signal
 import sys
 import time
@@ -21,6 +22,11 @@ def main() -> None:
         app(prog_name="loomlet")
     except (LoomletError, OSError) as error:
         log.error("Error: %s", error)
+        sys.exit(2)
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError) and not re.search("can't allocate memory|out of memory", str(error)):
+            raise
+        log.error("Error: the memory ran out. Use a smaller model or batch.tokens, or less data at a time.")
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)

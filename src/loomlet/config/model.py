@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from .schema import Section
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+Depth = Annotated[int, Field(ge=1, le=256)]
 
 
 class ModelConfig(Section):
@@ -15,8 +16,8 @@ class ModelConfig(Section):
     width: PositiveInt = 512
     heads: PositiveInt = 8
     ffn_width: PositiveInt = 2048
-    layers: PositiveInt = 6  # of the encoder, or of a model's only stack
-    decoder_layers: PositiveInt = 6
+    layers: Depth = 6  # of the encoder, or of a model's only stack
+    decoder_layers: Depth = 6
     activation: Literal["relu", "gelu", "gelu_tanh", "swish"] = "relu"
     recurrent: Literal["lstm", "gru"] | None = None  # a translator of such layers, in place of blocks
 
@@ -25,7 +26,7 @@ class ModelConfig(Section):
     embedding_norm: bool = False  # BERT's, before the first block
 
     positions: Literal["sinusoidal", "sinusoidal_halves", "learned"] = "sinusoidal"  # halves: sines first
-    max_positions: Annotated[int, Field(ge=8)] = 1024
+    max_positions: Annotated[int, Field(ge=8, le=1 << 17)] = 1024
     first_position: NonNegativeInt = 0  # the row of the first token; RoBERTa's is 2
     segments: NonNegativeInt = 0
     scale_embeddings: bool = True  # by √width

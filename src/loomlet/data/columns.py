@@ -49,6 +49,7 @@ class Needs:
     texts: tuple[int, ...] = (1,)  # how many it can take, the usual number first
     labelled: bool = False
     is_label: Callable[[str], bool] = lambda cell: False  # whether a cell is plainly one
+    classes: bool = False  # its labels are names, and so no column of fractions holds them
     choices: bool = False  # the texts are joined into one context, and choices follow it
     every_column: bool = True  # even one that JSON Lines first have far down, at the cost of a second reading
     remembered: Columns | None = None  # used for a table of the same layout
@@ -222,6 +223,10 @@ def _label_column(table: Table, text: list[int], needs: Needs) -> int:
     free = [index for index in _free(table, [*text]) if _named(table, [index], LABEL) or _mostly(table, [index], bool)]
     free = _named(table, free, "label") or _named(table, free, LABEL) or free
     free = _mostly(table, free, needs.is_label) or free
+    scores = [
+        i for i in free if needs.classes and any(re.fullmatch(r"\d+[.,]\d*[1-9]", row[i]) for row in table.sample)
+    ]
+    free = [index for index in free if index not in scores] or free  # beside classes, as in SICK
     if len(free) != 1:
         raise LoomletError(
             f"{table.path} has {'several columns that may be' if free else 'no column for'} the label, "

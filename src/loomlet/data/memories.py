@@ -15,11 +15,11 @@ from lxml import etree
 from loomlet.errors import LoomletError
 
 from .language import same_language
+from .limits import DEEPEST, too_deep
 from .table_formats import Records
 from .text import open_file
 
 SAFELY: dict[str, Any] = {"resolve_entities": False, "no_network": True, "load_dtd": False, "huge_tree": True}
-DEEPEST = 100
 UNITS = "{*}trans-unit", "{*}segment"  # of XLIFF 1.2 and 2
 XML = "{http://www.w3.org/XML/1998/namespace}"
 WRAPPERS, OPENERS, CLOSERS = ("g", "pc", "hi", "mrk"), ("bpt", "bx", "sc"), ("ept", "ex", "ec")
@@ -53,7 +53,7 @@ def inline_text(segment: Element, path: Path) -> tuple[str, dict[str, tuple[Elem
 
     def content(parent: Element, depth: int = 0) -> str:
         if depth > DEEPEST:
-            raise LoomletError(f"{path}, line {parent.sourceline}: elements nest over {DEEPEST} deep. Flatten them.")
+            raise too_deep(f"{path}, line {parent.sourceline}")
         text = parent.text or ""
         for child in parent:
             if child.tag is etree.Entity:

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from .marks import LETTER, Mark, find_marks, spelt_out
-from .sentences import sentence_spans
+from .sentences import MAY_END_EARLY, sentence_spans
 
 LIST_MARKER = re.compile(r"\s*(?:[-–—•·*#>]+|\(?\d{1,3}(?:\.\d{1,3})*[.)])\s+")
 TIME_CODE = re.compile(r"\s*[\d:.,]+\s*-->\s*\d+:\d\d")
@@ -44,7 +44,19 @@ class Line:
             if not TIME_CODE.match(self.text, start, end):
                 yield marker.end() if (marker := LIST_MARKER.match(self.text, start, end)) else start, end
 
-    def sentences(self, language: str | None) -> Iterator["Segment"]:
+    def sentences(self, language: str | None) -> list["Segment"]:
+        text = self.text
+        if (
+            not self.marks
+            and text[:1].isalpha()
+            and not text[-1].isspace()
+            and not MAY_END_EARLY.search(text)
+            and "&" not in text
+        ):
+            return [Segment(self, 0, len(text), [text], ())]  # most lines, and their time would show
+        return list(self._sentences(language))
+
+    def _sentences(self, language: str | None) -> Iterator["Segment"]:
         for start, end in self.blocks():
             spans = [(start + first, start + last) for first, last in sentence_spans(self.shape[start:end], language)]
             lows, highs = [start, *(last for _, last in spans)], [*(first for first, _ in spans[1:]), end]

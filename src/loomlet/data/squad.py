@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from loomlet.data.limits import parse_json
 from loomlet.data.tables import Table, record_table
 from loomlet.data.text import read_lines, read_text, suffix_of
 from loomlet.errors import LoomletError
@@ -19,12 +20,12 @@ def squad_table(path: Path) -> Table | None:
     if not re.search(r'(?<!\\)"(paragraphs|qas)"\s*:\s*\[', "".join(islice(read_lines(path), 50))):
         return None
     try:
-        records = list(enumerate(_questions(json.loads(read_text(path), strict=False)), 1))
+        records = list(enumerate(_questions(parse_json(read_text(path), path)), 1))
     except json.JSONDecodeError as error:
         raise LoomletError(f"{path}, line {error.lineno} is not valid JSON ({error.msg}). Export it again.") from None
     except UnicodeEncodeError:
         raise LoomletError(f"{path} holds half of a character, such as a cut emoji. Remove it.") from None
-    except (KeyError, TypeError, AttributeError) as error:
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
         cause = f"the key {error} is missing" if isinstance(error, KeyError) else "a value has the wrong type"
         raise LoomletError(
             f"{path} is not in SQuAD's format: {cause}. It must hold data > paragraphs > context and qas, "

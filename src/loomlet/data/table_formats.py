@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
+from loomlet.data.limits import check_workbook, parse_json
 from loomlet.data.text import open_file, suffix_of
 from loomlet.errors import LoomletError
 
@@ -92,6 +93,7 @@ def _is_quoted(lines: Iterable[str]) -> bool:
 def sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    check_workbook(path)
     try:
         with open_file(path) as stream:
             book = CalamineWorkbook.from_filelike(stream)
@@ -117,14 +119,14 @@ def json_records(path: Path, lines: Iterable[str]) -> Records:
         if not line.strip():
             continue
         try:
-            record = json.loads(line, strict=False)
+            record = parse_json(line, f"{path}, line {number}")
             if "\\ud" in line.lower():
                 json.dumps(record, ensure_ascii=False).encode()
         except UnicodeEncodeError:
             raise LoomletError(
                 f"{path}, line {number} holds half of a character, such as a cut emoji. Remove it."
             ) from None
-        except json.JSONDecodeError:
+        except ValueError:
             record = None
         if not isinstance(record, dict):
             raise LoomletError(
@@ -174,7 +176,7 @@ def cell_text(value: Any) -> str:
 def listed(cell: str) -> list[str] | None:
     """The items of a cell that holds a JSON list. An object among them stands for its `text`."""
     try:
-        items = json.loads(cell) if cell.startswith("[") else None
-    except ValueError:
+        items = parse_json(cell, "A cell") if cell.startswith("[") else None
+    except (ValueError, LoomletError):
         return None
     return items and [cell_text(item.get("text") if isinstance(item, dict) else item) for item in items]

@@ -11,15 +11,22 @@ from typing import Any, BinaryIO
 
 from loomlet.errors import LoomletError
 
+from .limits import LARGEST_WHOLE, LONGEST_LINE, too_large
+
 BLOCK = 1 << 20  # bytes read at a time
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 # Offered to chardet only so that other scripts are refused, and not garbled as Windows-1252.
 REFUSED_ENCODINGS = ["cp1251", "cp1253", "cp1256", "cp932", "cp949", "euc_jis_2004", "gb18030"]
 
 
-def read_text(path: Path) -> str:
-    """A small file's whole text, with every line ended by LF."""
-    return "".join(f"{line}\n" for line in read_lines(path))
+def read_text(path: Path, most: int = LARGEST_WHOLE) -> str:
+    """A file's whole text, with every line ended by LF."""
+    text = io.StringIO()
+    for line in read_lines(path):
+        if text.tell() + len(line) > most:
+            raise too_large(path, most)
+        text.write(f"{line}\n")
+    return text.getvalue()
 
 
 def suffix_of(path: Path) -> str:
@@ -49,14 +56,16 @@ def stream_lines(stream: BinaryIO, name: str, *, tail: bool = False) -> Iterator
     end, rest, count = None, "", 0  # end: LF, or CR once it is plain that the text holds no LF
     try:
         for text in _decode(_blocks(stream, name), name):
+            if len(rest) > LONGEST_LINE:
+                raise too_large(f"{name}, line {count + 1}", LONGEST_LINE)
             rest += text
             if "\n" in text:
                 if end == "\r":
                     raise LoomletError(f"{name} mixes CR and LF line ends. Save it with LF throughout.")
                 end = "\n"
-            elif end is None and len(rest) > BLOCK and "\r" in rest[:-1]:
+            elif end is None and len(rest) > BLOCK and "\r" in rest[-2 * BLOCK - len(text) : -1]:
                 end = "\r"
-            if end and end in rest:
+            if end and end in rest[-len(text) - BLOCK :]:
                 *lines, rest = rest.split(end)
                 count += len(lines)
                 yield from map(_trim, lines)

@@ -11,6 +11,7 @@ from lxml import etree
 
 from loomlet.errors import LoomletError
 
+from .limits import LARGEST_WHOLE, too_large
 from .memories import (
     INLINE_TAG,
     SAFELY,
@@ -28,7 +29,6 @@ from .memories import (
 # In a document that is known to be well formed. Only the tags of elements are captured.
 MARKUP = re.compile(r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<![^<>]*|(<(?:[^>"']|"[^"]*"|'[^']*')*>)""", re.DOTALL)
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-MOST_BYTES = 256 << 20
 
 
 class Place(NamedTuple):
@@ -41,8 +41,8 @@ class Place(NamedTuple):
 class Xliff:
     def __init__(self, path: Path) -> None:
         with parsing(path) as file:
-            if len(data := file.read(MOST_BYTES + 1)) > MOST_BYTES:
-                raise LoomletError(f"{path} holds over {MOST_BYTES >> 20} MB. Split it.")
+            if len(data := file.read(LARGEST_WHOLE + 1)) > LARGEST_WHOLE:
+                raise too_large(path, LARGEST_WHOLE)
             tree = etree.parse(io.BytesIO(data), etree.XMLParser(**SAFELY))
         if name_of(root := tree.getroot()) != "xliff":
             raise LoomletError(f"{path} is not XLIFF: its root is <{name_of(root)}>.")

@@ -26,7 +26,7 @@ class Network(nn.Module):
 
     @cached_property
     def size(self) -> int:
-        """Its parameters, counted before any are replaced by int8's."""
+        """Its parameters, as first counted: int8's are none."""
         return sum(weight.numel() for weight in self.parameters())
 
     def table(self, use: str) -> Tensor:

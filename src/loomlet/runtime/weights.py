@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from loomlet import ops
+from loomlet.errors import LoomletError
 from loomlet.files import replacing, write_text
-from loomlet.machine import cache_folder
+from loomlet.machine import cache_folder, memory
 from loomlet.messages import log
 from loomlet.models.layers import Linear
 from loomlet.models.network import Network
@@ -22,6 +23,8 @@ OUTPUT = "output"  # the name of the output layer among the linear ones
 
 def load_weights(stored: Stored, engine: ops.Engine) -> None:
     network = stored.bundle.network.requires_grad_(False)
+    if (needed := 4 * network.size) > memory():
+        raise LoomletError(f"This model needs {needed / 1e9:,.1f} GB to load, and there are {memory() / 1e9:,.1f}.")
     if engine.int8:
         _install(network, _cached(stored))
     else:
@@ -99,7 +102,6 @@ def _prepare(stored: Stored) -> dict[str, Any]:
 
 def _install(network: Network, prepared: dict[str, Any]) -> None:
     layers: dict[str, tuple[Any, ...]] = prepared["layers"]
-    assert network.size  # which is remembered
     modules = dict(network.named_modules())
     for name, tensors in layers.items():
         if name == OUTPUT:

@@ -22,11 +22,9 @@ from .served import Catalogue
 def create_app(models: Catalogue, key: str | None, loopback: bool) -> Guard:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        for served in models.values():
-            served.worker.thread.start()
+        models.worker.start()
         yield
-        for served in models.values():
-            served.worker.close()
+        models.worker.close()
 
     async def health() -> Response:
         return reply({"status": "ok"})

@@ -78,9 +78,7 @@ async def translate(request: Request) -> Response:
     for served in able:
         if places := [i for i, each in enumerate(chosen) if each is served]:
             own = [texts[i] for i in places]
-            results.update(
-                zip(places, await served.worker.batched("translate", served.model.translations, own), strict=True)
-            )
+            results.update(zip(places, await served.batched("translate", served.model.translations, own), strict=True))
     keys = {"translatedText": "text", "confidence": "confidence", "flags": "flags"}
     columns = {key: [getattr(results[i], name) for i in range(len(texts))] for key, name in keys.items()} | extra
     return reply({key: values[0] for key, values in columns.items()} if isinstance(asked.q, str) else columns)

@@ -91,7 +91,7 @@ async def completions(request: Request) -> Response:
     head["model"], echoes = served.name, [prompt * asked.echo for prompt in prompts for _ in range(asked.n)]
 
     async def choices() -> AsyncIterator[list[dict[str, Any]]]:
-        async with aclosing(served.worker.generated(generations, eager=asked.stream)) as source:  # type: ignore[type-var]
+        async with aclosing(served.worker.generated(served.model, generations, eager=asked.stream)) as source:  # type: ignore[type-var]
             async for pieces in source:
                 found = []
                 for index, text, finish in pieces:
@@ -139,7 +139,7 @@ async def embeddings(request: Request) -> Response:
     def run(batch: list[str]) -> list[tuple[Any, int]]:
         return list(zip(served.model.embed(batch), map(len, served.vocabulary.encode(batch)), strict=True))
 
-    vectors, counts = zip(*await served.worker.batched("embed", run, texts), strict=True)
+    vectors, counts = zip(*await served.batched("embed", run, texts), strict=True)
     forms = (
         base64.b64encode(x.astype("<f4")).decode() if asked.encoding_format == "base64" else x.tolist() for x in vectors
     )

@@ -64,4 +64,4 @@ async def attention(request: Request) -> Response:
         heads = found.of(asked.layer, None).astype(float).round(3).tolist()
         return [{"queries": found.queries, "keys": found.keys, "layers": len(found.weights), "heads": heads}]
 
-    return reply((await served.worker.batched(object(), run, [asked.text]))[0])
+    return reply((await served.batched(object(), run, [asked.text]))[0])

@@ -44,7 +44,7 @@ async def predict(request: Request) -> Response:
     counts = needs_of(head).texts
     await served.check_size([text for entry in inputs for text in _read(texts_of(entry, counts), head.config.kind)])
     options = {"task": head.name, "top": asked.top, "abstain": asked.abstain}
-    results = await served.worker.batched(tuple(options.values()), partial(served.model.predict, **options), inputs)
+    results = await served.batched(tuple(options.values()), partial(served.model.predict, **options), inputs)
     keys = ["prediction", "confidence", *["alternatives"] * bool(asked.top)]
     return reply([{key: getattr(result, key) for key in keys} for result in results])
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from loomlet.tasks.kinds import KINDS
 
 from .limits import MOST_TOKENS
 from .replies import Refusal
-from .worker import Worker
+from .worker import Run, Worker
 
 CHARACTERS_A_TOKEN = 10  # at most; a longer request is refused uncounted
 
@@ -25,13 +25,17 @@ CHARACTERS_A_TOKEN = 10  # at most; a longer request is refused uncounted
 class Served:
     name: str
     model: Any
+    worker: Worker
     history: list[dict[str, Any]] = field(default_factory=list)  # of its training
     created: int = field(default_factory=lambda: int(time.time()))
 
     def __post_init__(self) -> None:
-        self.worker, self.translates = Worker(self.model), isinstance(self.model, Translator)
+        self.translates = isinstance(self.model, Translator)
         self.vocabulary = self.model.bundle.source if self.translates else self.model.bundle.vocabulary
         self.heads = {} if self.translates else {n: x for n, x in self.model.heads.items() if x.config.kind in KINDS}
+
+    async def batched(self, kind: Hashable, run: Run, items: Sequence[Any]) -> list[Any]:
+        return await self.worker.batched(self.model, kind, run, items)
 
     def can(self, verb: str) -> bool:
         able = {"translate": self.translates, "embed": not self.translates, "predict": bool(self.heads)}
@@ -46,14 +50,17 @@ class Served:
 
 
 class Catalogue(dict[str, Served]):
+    worker: Worker
+
     @classmethod
     def of(cls, names: Iterable[str], load: Callable[[str], Model]) -> "Catalogue":
         """A folder is known by its last name alone, so that no path is shown."""
-        catalogue = cls()
-        for given in dict.fromkeys(names):
+        catalogue, models = cls(), {given: load(given) for given in dict.fromkeys(names)}
+        catalogue.worker = Worker(list(models.values()))
+        for given, model in models.items():
             name = path.resolve().name if (path := Path(given).expanduser()).exists() else given
             name = next(x for x in (name, *(f"{name}-{n + 2}" for n in range(len(catalogue)))) if x not in catalogue)
-            catalogue[name] = Served(name, load(given), _history(path / "metrics.jsonl"))
+            catalogue[name] = Served(name, model, catalogue.worker, _history(path / "metrics.jsonl"))
         return catalogue
 
     def pick(self, name: str | None, verb: str) -> Served:

@@ -1,4 +1,7 @@
-"""The one thread that runs a model. Whatever has arrived while it was busy goes into its next batch or step."""
+"""The one thread that runs the models. Whatever arrives while it is busy goes into its next batch or step.
+
+One thread has one team of OpenMP threads. With more of those than cores, they would sleep between kernels.
+"""
 
 import asyncio
 import threading
@@ -7,6 +10,7 @@ from collections.abc import AsyncIterator, Callable, Hashable, Iterator, Sequenc
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Any
 
 from loomlet.api.model import Model
@@ -14,33 +18,29 @@ from loomlet.decoding.sampling import Continuation, continue_all
 from loomlet.decoding.stepper import Stepper
 from loomlet.runtime.replay import borrowed
 from loomlet.runtime.workers import unwanted
-from loomlet.store.bundles import StackBundle
 from loomlet.tasks.generating import Generation
 
 TURN_TEXTS, TURN_CHARACTERS = 256, 1 << 14  # a longer request takes turns with the others
+RETURN_SECONDS = 0.0004  # for each client of the last batch to send its next request, and so share the next batch
+PIECE_SECONDS = 0.05  # between deliveries of streamed text, since each takes a core from the model
 Run = Callable[[list[Any]], Sequence[Any]]
 Piece = tuple[int, str, str | None]  # which generation, its new text, and why it is over if it is
 
 
-class Mailbox:
+class Mailbox(asyncio.Queue[Any]):
     """From the worker to one request."""
 
-    def __init__(self) -> None:
-        self.loop, self.queue, self.abandoned = asyncio.get_running_loop(), asyncio.Queue[Any](), False
-
-    def post(self, letter: Any) -> None:
-        with suppress(RuntimeError):  # the loop has closed
-            self.loop.call_soon_threadsafe(self.queue.put_nowait, letter)
+    abandoned = False
 
     async def next(self) -> Any:
-        if isinstance(letter := await self.queue.get(), BaseException):
+        if isinstance(letter := await self.get(), BaseException):
             raise letter if isinstance(letter, Exception) else RuntimeError(letter)
         return letter
 
 
 @dataclass(eq=False)
 class Job:
-    kind: Hashable  # jobs of one kind can share a call of `run`
+    kind: tuple[Model, Hashable]  # jobs of one kind can share a call of `run`
     run: Run
     waiting: deque[Any]
     mailbox: Mailbox
@@ -49,6 +49,7 @@ class Job:
 
 @dataclass
 class Stream:
+    model: Model
     index: int
     generation: Generation
     mailbox: Mailbox
@@ -56,58 +57,93 @@ class Stream:
 
 
 class Worker:
-    def __init__(self, model: Model) -> None:
-        self.model, self.wake, self.closed = model, threading.Event(), False
-        self.jobs, self.joining, self.streams = deque[Job](), deque[Continuation](), dict[Continuation, Stream]()
-        self.thread = threading.Thread(target=self._work, daemon=True)
+    def __init__(self, models: Sequence[Model]) -> None:
+        self.wake, self.closed, self.thread = threading.Event(), False, threading.Thread(target=self._work, daemon=True)
+        self.jobs, self.streams = deque[Job](), dict[Continuation, Stream]()
+        self.joining = {model: deque[Continuation]() for model in models}
+        self.letters, self.delivery_due = list[tuple[Mailbox, Any]](), 0.0
+        self.expected = 1  # the jobs worth waking for
+
+    def start(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.thread.start()
 
     def close(self) -> None:
         self.closed = True
         self.wake.set()
         self.thread.join()
 
-    async def batched(self, kind: Hashable, run: Run, items: Sequence[Any]) -> list[Any]:
+    async def batched(self, model: Model, kind: Hashable, run: Run, items: Sequence[Any]) -> list[Any]:
         """`run(items)`, which gives a result for each."""
-        self.jobs.append(job := Job(kind, run, deque(items), Mailbox()))
-        self.wake.set()
+        self.jobs.append(job := Job((model, kind), run, deque(items), Mailbox()))
+        if len(self.jobs) >= self.expected:
+            self.wake.set()
         try:
             return await job.mailbox.next()
         finally:
             job.mailbox.abandoned = True
 
-    async def generated(self, generations: Sequence[Generation], eager: bool) -> AsyncIterator[list[Piece]]:
+    async def generated(
+        self, model: Model, generations: Sequence[Generation], eager: bool
+    ) -> AsyncIterator[list[Piece]]:
         """The pieces as they come. Closing it stops the generations."""
         mailbox, left = Mailbox(), len(generations)
-        self.streams.update({x.continuation: Stream(i, x, mailbox, eager) for i, x in enumerate(generations)})
-        self.joining.extend([each.continuation for each in generations])
+        self.streams.update({x.continuation: Stream(model, i, x, mailbox, eager) for i, x in enumerate(generations)})
+        self.joining[model].extend([each.continuation for each in generations])
         self.wake.set()
         try:
             while left:
                 pieces = [await mailbox.next()]
-                while not mailbox.queue.empty():
+                while not mailbox.empty():
                     pieces.append(await mailbox.next())
                 left -= sum(bool(finish) for _, _, finish in pieces)
                 yield pieces
         finally:
-            mailbox.abandoned = True
             for generation in generations:
                 generation.continuation.unwanted = True
                 del self.streams[generation.continuation]
 
     def _work(self) -> None:
-        tokens: Iterator[bool] = iter(())
-        with self.model.engine.running():
-            while not self.closed:
-                self.wake.clear()
-                if self.jobs:
-                    self._turn()
-                if not next(tokens, False):
-                    tokens = self._tokens() if self.joining else iter(())
-                    if not self.jobs and not self.joining and not self.closed:
-                        self.wake.wait()
+        writing = dict[Model, Iterator[bool]]()
+        while not self.closed:
+            self.wake.clear()
+            served = self._turn() if self.jobs else 0
+            for model, joining in self.joining.items():
+                if joining or model in writing:
+                    with model.engine.running():
+                        if not next(writing.setdefault(model, self._steps(model)), False):
+                            del writing[model]
+            waiting = len(self.jobs)
+            if served or not writing or monotonic() >= self.delivery_due:
+                self._deliver()
+            if not writing and not any(self.joining.values()) and not self.closed:
+                self._rest(served + waiting if served else 0)
 
-    def _turn(self) -> None:
-        """One batch, from the first job and the others of its kind. A job that is not over goes to the back."""
+    def _rest(self, clients: int) -> None:
+        """Until there is work. If several clients were there a moment ago, briefly until they all are."""
+        self.expected = clients
+        self.wake.clear()
+        if 1 < clients > len(self.jobs) and not self._is_called():
+            self.wake.wait(min(clients, 32) * RETURN_SECONDS)
+        self.expected = 1
+        if not self.jobs and not self._is_called():
+            self.wake.wait()
+
+    def _is_called(self) -> bool:
+        return self.closed or any(self.joining.values())
+
+    def _deliver(self) -> None:
+        def put(letters: list[tuple[Mailbox, Any]]) -> None:
+            for mailbox, letter in letters:
+                mailbox.put_nowait(letter)
+
+        if self.letters:
+            with suppress(RuntimeError):  # the loop has closed
+                self.loop.call_soon_threadsafe(put, self.letters)
+            self.letters, self.delivery_due = [], monotonic() + PIECE_SECONDS
+
+    def _turn(self) -> int:
+        """One batch, from the first job and the others of its kind. Gives the number of jobs that it ended."""
         kind, taken, texts, characters, others = self.jobs[0].kind, dict[Job, list[Any]](), 0, 0, []
         for job in [self.jobs.popleft() for _ in range(len(self.jobs))]:
             if job.kind != kind or texts >= TURN_TEXTS or characters >= TURN_CHARACTERS:
@@ -118,8 +154,10 @@ class Worker:
                     taken[job].append(item := job.waiting.popleft())
                     texts, characters = texts + 1, characters + len(str(item))
         self.jobs.extendleft(reversed(others))
+        before = len(self.letters)
         if taken:
             copy_context().run(self._run, taken)
+        return len(self.letters) - before
 
     def _run(self, taken: dict[Job, list[Any]]) -> None:
         try:
@@ -127,29 +165,27 @@ class Worker:
             results = iter(next(iter(taken)).run([item for items in taken.values() for item in items]))
         except BaseException as error:  # a library's panic is no Exception, and must not end this thread
             for job, items in taken.items():  # so that one request's mistake fails no other
-                self._run({job: items}) if len(taken) > 1 else job.mailbox.post(error)
+                self._run({job: items}) if len(taken) > 1 else self.letters.append((job.mailbox, error))
             return
         for job, items in taken.items():
             job.results += [next(results) for _ in items]
-            self.jobs.append(job) if job.waiting else job.mailbox.post(job.results)
+            self.jobs.append(job) if job.waiting else self.letters.append((job.mailbox, job.results))
 
-    def _tokens(self) -> Iterator[bool]:
-        """Generate until no stream is left, pausing once for each step."""
-        bundle: StackBundle = self.model.bundle
+    def _steps(self, model: Model) -> Iterator[bool]:
+        """Generate until none of its streams is left, pausing once for each step."""
         stepped = set[Continuation]()
         try:
-            with borrowed(bundle.network, Stepper) as stepper:
-                for continuation in continue_all(stepper, self.joining, bundle.vocabulary.end):
+            with borrowed(model.bundle.network, Stepper) as stepper:
+                for continuation in continue_all(stepper, self.joining[model], model.bundle.vocabulary.end):
                     if stream := self.streams.get(continuation):
                         piece, finish = stream.generation.advance(), continuation.finish
                         if finish or (piece and stream.eager):
-                            stream.mailbox.post(
-                                (stream.index, piece if stream.eager else stream.generation.text, finish)
-                            )
+                            text = piece if stream.eager else stream.generation.text
+                            self.letters.append((stream.mailbox, (stream.index, text, finish)))
+                            self.delivery_due *= not finish
                     if continuation in stepped or continuation.finish:
                         stepped.clear()
                         yield True
                     stepped.add(continuation)
         except BaseException as error:
-            for stream in list(self.streams.values()):
-                stream.mailbox.post(error)
+            self.letters += [(x.mailbox, error) for x in list(self.streams.values()) if x.model is model]

@@ -42,7 +42,12 @@ def needs_for(kind: str) -> Needs:
         "similarity": lambda cell: as_number(cell) is not None,
         "rank": lambda cell: relevance(cell) is not None,
     }
-    return Needs(texts=KINDS[kind].texts, is_label=tests.get(kind, Needs.is_label), choices=kind == "choose")
+    return Needs(
+        texts=KINDS[kind].texts,
+        is_label=tests.get(kind, Needs.is_label),
+        classes=kind == "classify",
+        choices=kind == "choose",
+    )
 
 
 def needs_of(head: Head) -> Needs:

@@ -35,7 +35,7 @@ class Translation:
     flags: list[str]
 
 
-@dataclass
+@dataclass(slots=True)
 class Part:
     """A segment on its way through the model."""
 
@@ -54,7 +54,12 @@ def translate(bundle: Bundle, texts: Sequence[str], config: DecodingConfig, leng
     directed = list(map(bundle.source.direction, texts))
     lines = [(Line(text), direction) for direction, text in directed]
     parts = _translated(bundle, lines, bundle.config.languages[0], config, lengths)
-    missed = [(part, marks) for line in parts for part in line if (marks := _missed(part, glossary, bundle))]
+    missed = [
+        (part, marks)
+        for line in parts
+        for part in line
+        if (glossary or part.flags) and (marks := _missed(part, glossary, bundle))
+    ]
     lines_again = [(part.segment.adding(marks), part.direction) for part, marks in missed]
     parts_again = _translated(bundle, lines_again, bundle.config.languages[0], config, lengths) if missed else []
     for (part, _), (line, _), again in zip(missed, lines_again, parts_again, strict=True):
@@ -65,7 +70,7 @@ def translate(bundle: Bundle, texts: Sequence[str], config: DecodingConfig, leng
 
 def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], language: str | None, config: DecodingConfig,
                 lengths: Lengths) -> list[list[Part]]:  # fmt: skip
-    segments = [list(line.sentences(language)) for line, _ in lines]
+    segments = [line.sentences(language) for line, _ in lines]
     encoded = iter(_encoded(bundle, [segment for line in segments for segment in line]))
     grouped = [
         [part for segment in line for part in _fitted(bundle, segment, next(encoded), direction)]

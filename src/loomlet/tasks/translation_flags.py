@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import pairwise
 
 import regex
 
 NUMBER = re.compile(r"\d+(?:(?:[.,:]|[ '’\xa0\u202f](?=\d{3}\b))\d+)*")
 # What reads the same in any language, unlike 1.000; with its currency.
 PLAIN_NUMBER = regex.compile(r"(?:\p{Sc} ?)?(?<!\w|\d[.,: ])\d+(?:[.,:]\d\d?)?(?!\w|[.,: ]\d)(?: ?\p{Sc})?")
+DIGIT, TWICE = re.compile(r"\d"), re.compile(r"(.{1,40})\1", re.DOTALL)
 LOOP = re.compile(r"(?=\W*[^\W\d])(?:(.{2,11}?)\1\1|(.{12,80}?)\2)")
 
 
@@ -22,6 +22,8 @@ def numbers(text: str) -> set[str]:
 
 def changes_a_number(source: str, output: str) -> bool:
     """A lone digit may be spelt out on either side, unless another takes its place."""
+    if not DIGIT.search(source + output):
+        return False
     given, written = numbers(source), numbers(output)
     lost, invented = given - written, written - given
     return any(len(number) > 1 for number in lost | invented) or bool(lost and invented)
@@ -29,5 +31,5 @@ def changes_a_number(source: str, output: str) -> bool:
 
 def loops(source: str, output: str, tokens: Sequence[int]) -> bool:
     """A word three times running or a phrase twice, with no such thing in the source."""
-    repeats = len(tokens) - 1 - len(set(pairwise(tokens)))
-    return repeats > 0 and bool(LOOP.search(f" {output} ")) and not LOOP.search(f" {source} ")
+    repeats = len(set(tokens)) < len(tokens) and TWICE.search("".join(map(chr, tokens)))
+    return bool(repeats and LOOP.search(f" {output} ")) and not LOOP.search(f" {source} ")

@@ -5,25 +5,44 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
 from loomlet.config.pretraining import PRESET_NAMES
 from loomlet.config.recipe import Recipe, Training
 from loomlet.config.schema import Settings, merge, suggest
 from loomlet.config.tuning import TUNING_TASKS
+from loomlet.data.limits import DEEPEST, LARGEST_RECIPE, too_deep
 from loomlet.data.text import read_text
 from loomlet.errors import LoomletError
 
 TASKS = "translate", *TUNING_TASKS, *PRESET_NAMES
+MOST_ALIASES = 32
 BUNDLED = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
 
 
 def _parse(text: str, origin: str) -> Any:
     try:
+        _check_size(text, origin)
         return YAML(typ="safe", pure=True).load(text)  # YAML 1.2, where 1e-9 is a number and `no` is a word
-    except (YAMLError, ValueError) as error:
+    except (YAMLError, ValueError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{origin}, line {mark.line + 1}" if mark else origin
         raise LoomletError(f"{place} is not valid YAML: {getattr(error, 'problem', error)}.") from None
+
+
+def _check_size(text: str, origin: str) -> None:
+    """Aliases of aliases could stand for billions of settings, or for themselves."""
+    opened, aliases = [], 0
+    for event in YAML(typ="safe", pure=True).parse(text):
+        if isinstance(event, CollectionStartEvent):
+            opened.append(event.anchor)
+        elif isinstance(event, CollectionEndEvent):
+            opened.pop()
+        aliases += isinstance(event, AliasEvent)
+        if len(opened) > DEEPEST or (isinstance(event, AliasEvent) and event.anchor in opened):
+            raise too_deep(origin)
+        if aliases > MOST_ALIASES:
+            raise LoomletError(f"{origin} has over {MOST_ALIASES} aliases. Write some of them out.")
 
 
 def read_settings(name: str | Path) -> Settings:
@@ -35,7 +54,7 @@ def read_settings(name: str | Path) -> Settings:
         raise LoomletError(
             f"{name} is not a task, a bundled recipe or a .yaml file. {suggest(str(name), [*TASKS, *BUNDLED])}"
         )
-    settings = _parse(read_text(path), str(path))
+    settings = _parse(read_text(path, LARGEST_RECIPE), str(path))
     if not isinstance(settings, dict):
         raise LoomletError(f"{path} must hold `key: value` lines, starting with one such as `task: translate`.")
     parent = settings.pop("extends", None)

@@ -1,0 +1,87 @@
+"""When the machine lets a command down, it works or ends in one message, and the user's files are whole."""
+
+import os
+import resource
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import loomlet
+from loomlet import LoomletError
+
+LOOMLET = [sys.executable, "-m", "loomlet"]
+
+
+def test_killed_at_random_moments(tmp_path, files, tiny):
+    """Forked children start at once, so that twenty deaths take seconds."""
+    script = """
+import os, random, signal, sys, time, loomlet, loomlet.training.run
+files, out, settings = sys.argv[1:3], sys.argv[3], eval(sys.argv[4])
+train = lambda out: loomlet.train("translate", files, out=out, steps=400, settings=settings, threads=1)
+train(out + "-whole")
+rng, kills = random.Random(0), 0
+for _ in range(20):
+    if not (child := os.fork()):
+        begun = os.path.exists(out + "/checkpoint/request.json")
+        loomlet.resume(out) if begun else train(out)
+        os._exit(0)
+    time.sleep(rng.uniform(0, 0.25))
+    os.kill(child, signal.SIGKILL)
+    status = os.waitpid(child, 0)[1]
+    assert status in (0, signal.SIGKILL)
+    kills += bool(status)
+loomlet.resume(out)
+print(kills)"""
+    settings, environment = tiny | {"checkpoint.every_steps": 3}, os.environ | {"TOKENIZERS_PARALLELISM": "false"}
+    arguments = [sys.executable, "-c", script, *files, tmp_path / "m", repr(settings)]
+    assert int(subprocess.check_output(arguments, env=environment)) > 5
+    assert (tmp_path / "m/model.safetensors").read_bytes() == (tmp_path / "m-whole/model.safetensors").read_bytes()
+
+
+def with_room_for(size, *arguments):
+    """No file can grow past that size, as on a full disk."""
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    result = subprocess.run([*LOOMLET, *map(str, arguments)], preexec_fn=limit, capture_output=True, text=True)
+    assert result.returncode == 2 and "Traceback" not in result.stderr, result.stderr
+    return result.stderr.splitlines()[-1]
+
+
+def test_a_full_disk_spoils_no_earlier_file(trained, tmp_path, files):
+    folder, out = shutil.copytree(trained, tmp_path / "m"), tmp_path / "out.txt"
+    loomlet.load(folder)
+    out.write_text("earlier")
+    assert "out.txt" in with_room_for(1000, "translate", folder, files[0], "--out", out)
+    assert "intact" in with_room_for(500_000, "resume", folder, "--steps", 605)
+    assert out.read_text() == "earlier" and not list(tmp_path.rglob("*.draft"))
+    assert (folder / "model.safetensors").read_bytes() == (trained / "model.safetensors").read_bytes()
+    loomlet.resume(folder, steps=605)
+
+
+def test_a_closed_pipe_ends_quietly(trained, tmp_path, files):
+    (path := tmp_path / "long.txt").write_bytes(files[0].read_bytes() * 30)
+    with subprocess.Popen(
+        [*LOOMLET, "translate", trained, path], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        assert process.stdout.readline()
+        process.stdout.close()
+        assert b"Error" not in process.stderr.read()
+
+
+def test_two_first_runs_at_once(trained, tmp_path, pairs):
+    folder = shutil.copytree(trained, tmp_path / "m")  # so that its int8 weights are yet to be prepared
+    runs = [
+        subprocess.Popen([*LOOMLET, "translate", folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in "ab"
+    ]
+    outputs = [run.communicate(pairs[0][0].encode())[0].decode() for run in runs]
+    assert outputs == [loomlet.load(folder).translate(pairs[0][0]) + "\n"] * 2
+
+
+def test_a_model_too_large_to_load(trained, monkeypatch):
+    monkeypatch.setattr("loomlet.runtime.weights.memory", lambda: 1000)
+    with pytest.raises(LoomletError, match="GB to load"):
+        loomlet.load(trained)
