@@ -79,7 +79,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("run", choices=(runs := {run.__name__: run for run in (words, transfer, memory)}))
-    parser.add_argument("--minutes", type=float, default=2, help="of each pre-training for `transfer`; default: %(default)s")
+    parser.add_argument(
+        "--minutes", type=float, default=2, help="of each pre-training for `transfer`; default: %(default)s"
+    )
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     runs[args.run](args.data, args.work.resolve(), args.minutes)

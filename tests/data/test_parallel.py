@@ -1,6 +1,5 @@
 """Pairs come from the right columns, with no row lost and no header among them."""
 
-
 import pytest
 
 from loomlet.data.parallel import Columns, choose_columns, read_pairs, recall_columns, settle_columns

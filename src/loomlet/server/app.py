@@ -19,15 +19,36 @@ from .replies import Refusal, error_reply, reply
 from .served import Catalogue
 
 
+async def health(_: Request) -> Response:
+    return reply({"status": "ok"})
+
+
+ROUTES: dict[str, dict[str, Any]] = {
+    "POST": {
+        "/translate": libretranslate.translate,
+        "/predict": predicting.predict,
+        "/v1/completions": openai.completions,
+        "/v1/embeddings": openai.embeddings,
+        "/languages": libretranslate.languages,
+        "/page/attention": pages.attention,
+    },
+    "GET": {
+        "/health": health,
+        "/languages": libretranslate.languages,
+        "/v1/models": openai.models,
+        "/v1/models/{name:path}": openai.model,
+        "/page/models": pages.models,
+        **dict.fromkeys(pages.FILES, pages.page),
+    },
+}
+
+
 def create_app(models: Catalogue, key: str | None, loopback: bool) -> Guard:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         models.worker.start()
         yield
         models.worker.close()
-
-    async def health() -> Response:
-        return reply({"status": "ok"})
 
     async def refused(request: Request, error: Any) -> Response:
         status = getattr(error, "status", None) or getattr(error, "status_code", 400)
@@ -36,9 +57,9 @@ def create_app(models: Catalogue, key: str | None, loopback: bool) -> Guard:
     handlers: Any = dict.fromkeys([Refusal, LoomletError, HTTPException], refused)
     app = FastAPI(openapi_url=None, lifespan=lifespan, exception_handlers=handlers, redirect_slashes=False)
     app.state.models = models
-    for routes in libretranslate, openai, predicting, pages:
-        app.include_router(routes.router)
-    app.add_api_route("/health", health)
+    for method, routes in ROUTES.items():  # plain routes, which have no dependencies to solve
+        for path, endpoint in routes.items():
+            app.add_route(path, endpoint, [method])
     return Guard(app, key, loopback)
 
 

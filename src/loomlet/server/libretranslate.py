@@ -5,7 +5,7 @@ from functools import cache
 from typing import Annotated, Any, Literal
 
 from babel import Locale
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
 from starlette.datastructures import QueryParams
 
@@ -15,7 +15,6 @@ from .guard import is_key
 from .replies import Fields, Many, Refusal, json_object, reply
 from .served import Catalogue, Served
 
-router = APIRouter()
 MOST_FIELDS = 100
 
 
@@ -54,7 +53,6 @@ def language_name(code: str) -> str:
     return Locale("en").languages.get(code.partition("-")[0], code)
 
 
-@router.api_route("/languages", methods=["GET", "POST"])
 async def languages(request: Request) -> Response:
     await _fields(request)
     pairs = [[code or "und" for code in pair] for pair in _translators(request.app.state.models).values()]
@@ -62,7 +60,6 @@ async def languages(request: Request) -> Response:
     return reply([{"code": code, "name": language_name(code), "targets": targets[code]} for code in sorted(targets)])
 
 
-@router.post("/translate")
 async def translate(request: Request) -> Response:
     asked, models = Asked.of(await _fields(request)), request.app.state.models
     texts, able = [asked.q] if isinstance(asked.q, str) else asked.q, _able(asked, models)

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field, PositiveInt
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
@@ -20,7 +20,6 @@ from .limits import MOST_COMPLETIONS
 from .replies import Fields, Many, Refusal, json_object, reply
 from .served import Served
 
-router = APIRouter(prefix="/v1")
 NEUTRAL: dict[str, Any] = {"suffix": "", "logit_bias": {}, "presence_penalty": 0, "frequency_penalty": 0, "best_of": 1}
 Stop = Annotated[str, Field(max_length=256)]
 
@@ -67,17 +66,14 @@ def _card(served: Served) -> dict[str, Any]:
     return {"id": served.name, "object": "model", "created": served.created, "owned_by": "loomlet"}
 
 
-@router.get("/models")
 async def models(request: Request) -> Response:
     return reply({"object": "list", "data": list(map(_card, request.app.state.models.values()))})
 
 
-@router.get("/models/{name:path}")
 async def model(request: Request) -> Response:
     return reply(_card(request.app.state.models.pick(request.path_params["name"], "run")))
 
 
-@router.post("/completions")
 async def completions(request: Request) -> Response:
     asked = Completion.of(fields := json_object(request.scope["body"]))
     served: Served = request.app.state.models.pick(asked.model, "generate")
@@ -128,7 +124,6 @@ def _usage(generations: Sequence[Generation], samples: int) -> dict[str, int]:
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
 
 
-@router.post("/embeddings")
 async def embeddings(request: Request) -> Response:
     asked = Embedding.of(json_object(request.scope["body"]))
     served: Served = request.app.state.models.pick(asked.model, "embed")

@@ -3,7 +3,7 @@
 from importlib.resources import files
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
 
 from loomlet.api.info import describe
@@ -13,7 +13,6 @@ from .libretranslate import language_name
 from .replies import Fields, json_object, reply
 from .served import Served
 
-router = APIRouter()
 FILES = {"/": ("index.html", "html"), "/page.js": ("page.js", "javascript"), "/page.css": ("page.css", "css")}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
@@ -33,11 +32,6 @@ async def page(request: Request) -> Response:
     return Response((files(__package__) / "page" / name).read_bytes(), headers=HEADERS, media_type=f"text/{kind}")
 
 
-for path in FILES:
-    router.add_api_route(path, page)
-
-
-@router.get("/page/models")
 async def models(request: Request) -> Response:
     return reply(list(map(_described, request.app.state.models.values())))
 
@@ -54,7 +48,6 @@ def _described(served: Served) -> dict[str, Any]:
     }
 
 
-@router.post("/page/attention")
 async def attention(request: Request) -> Response:
     asked = Asked.of(json_object(request.scope["body"]))
     served: Served = request.app.state.models.pick(asked.model, "run")

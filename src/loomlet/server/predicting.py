@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -13,7 +13,6 @@ from loomlet.tasks.kinds import needs_of
 from .replies import Fields, Many, Refusal, json_object, reply
 from .served import Served
 
-router = APIRouter()
 LONGEST_QUESTION = 1000  # characters
 Texts = Annotated[list[str], Field(max_length=100, fail_fast=True)]
 
@@ -35,7 +34,6 @@ class Asked(Fields):
     abstain: float | None = None
 
 
-@router.post("/predict")
 async def predict(request: Request) -> Response:
     asked = Asked.of(json_object(request.scope["body"]))
     served: Served = request.app.state.models.pick(asked.model, "predict")

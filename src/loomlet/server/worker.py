@@ -1,7 +1,4 @@
-"""The one thread that runs the models. Whatever arrives while it is busy goes into its next batch or step.
-
-One thread has one team of OpenMP threads. With more of those than cores, they would sleep between kernels.
-"""
+"""The one thread that runs the models. Whatever arrives while it is busy goes into its next batch or step."""
 
 import asyncio
 import threading
@@ -16,6 +13,7 @@ from typing import Any
 from loomlet.api.model import Model
 from loomlet.decoding.sampling import Continuation, continue_all
 from loomlet.decoding.stepper import Stepper
+from loomlet.ops.cpu.launch import dismiss_team
 from loomlet.runtime.replay import borrowed
 from loomlet.runtime.workers import unwanted
 from loomlet.tasks.generating import Generation
@@ -62,10 +60,12 @@ class Worker:
         self.jobs, self.streams = deque[Job](), dict[Continuation, Stream]()
         self.joining = {model: deque[Continuation]() for model in models}
         self.letters, self.delivery_due = list[tuple[Mailbox, Any]](), 0.0
+        self.writing = dict[Model, Iterator[bool]]()
         self.expected = 1  # the jobs worth waking for
 
     def start(self) -> None:
         self.loop = asyncio.get_running_loop()
+        dismiss_team()  # that loaded the models
         self.thread.start()
 
     def close(self) -> None:
@@ -104,7 +104,7 @@ class Worker:
                 del self.streams[generation.continuation]
 
     def _work(self) -> None:
-        writing = dict[Model, Iterator[bool]]()
+        writing = self.writing
         while not self.closed:
             self.wake.clear()
             served = self._turn() if self.jobs else 0
@@ -131,6 +131,11 @@ class Worker:
 
     def _is_called(self) -> bool:
         return self.closed or any(self.joining.values())
+
+    def _is_needed_elsewhere(self) -> bool:
+        """The least Python between steps is the best, since each has emptied the processor's caches."""
+        others = len(self.joining) > 1 and (len(self.writing) > 1 or any(self.joining.values()))
+        return bool(self.jobs or self.closed or others or (self.letters and monotonic() >= self.delivery_due))
 
     def _deliver(self) -> None:
         def put(letters: list[tuple[Mailbox, Any]]) -> None:
@@ -172,7 +177,7 @@ class Worker:
             self.jobs.append(job) if job.waiting else self.letters.append((job.mailbox, job.results))
 
     def _steps(self, model: Model) -> Iterator[bool]:
-        """Generate until none of its streams is left, pausing once for each step."""
+        """Generate until none of its streams is left, pausing between steps if there is anything else to do."""
         stepped = set[Continuation]()
         try:
             with borrowed(model.bundle.network, Stepper) as stepper:
@@ -185,7 +190,8 @@ class Worker:
                             self.delivery_due *= not finish
                     if continuation in stepped or continuation.finish:
                         stepped.clear()
-                        yield True
+                        if self._is_needed_elsewhere():
+                            yield True
                     stepped.add(continuation)
         except BaseException as error:
             self.letters += [(x.mailbox, error) for x in list(self.streams.values()) if x.model is model]

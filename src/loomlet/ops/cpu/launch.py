@@ -41,6 +41,12 @@ def openmp() -> ctypes.CDLL | None:
     return library
 
 
+def dismiss_team() -> None:
+    """End the OpenMP threads that have helped this one. With more of them than cores, all sleep between kernels."""
+    if pause := getattr(openmp(), "omp_pause_resource_all", None):
+        pause(1)
+
+
 def target_machine() -> binding.TargetMachine:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
