@@ -26,6 +26,7 @@ from harness import LOOMLET, multi30k_folder, positive, read_lines
 import loomlet
 
 CLIENTS, WRITER, READER = 16, "openai-community/gpt2", "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+SETTLING = 0.02  # seconds for the threads of the other process to fall asleep
 WRITING = {"max_tokens": 64, "min_tokens": 64, "seed": 0}
 
 
@@ -80,9 +81,12 @@ def race(name: str, row: Row, port: int, rounds: int) -> None:
         sum(map(len, batches)) / statistics.median(b for _, b in times),
     )
     alone = []
-    for texts, request in list(zip(row.requests, requests, strict=True))[:12]:
-        own = min(timed(row.library, texts) for _ in range(2))
-        alone.append((own, min(seconds for _, seconds in uvloop.run(ask(port, [request] * 2, 1))) - own))
+    for texts, request in list(zip(row.requests, requests, strict=True))[:100]:
+        for _ in range(1 + 64 // len(requests)):
+            time.sleep(SETTLING)
+            own = timed(row.library, texts)
+            time.sleep(SETTLING)
+            alone.append((own, uvloop.run(ask(port, [request], 1))[0][1] - own))
     own, more = (1000 * statistics.median(column) for column in zip(*alone, strict=True))
     print(f"{name}: {speed:,.0f} texts/s, {share:.0%} of the library's; alone {own:.1f} ms and {more:+.1f}", flush=True)
 

@@ -61,7 +61,8 @@ def test_marks_come_out_once_nested_and_in_order(any_model, pairs, options):
     for text, output in zip(texts, outputs := any_model.translate(texts, **options), strict=True):
         assert sorted(outline(output)) == sorted(outline(text)), (text, output)
         assert re.findall("%[sd]|<x/>", output) == re.findall("%[sd]|<x/>", text)
-    assert [any_model.translate(text, **options) for text in texts[:4]] == outputs[:4] or not any_model.engine.int8
+    if any_model.engine.int8:  # where no result depends on its batch
+        assert [any_model.translate(text, **options) for text in texts[:4]] == outputs[:4]
 
 
 @pytest.mark.parametrize(
@@ -113,9 +114,8 @@ def test_tags_change_no_translation_even_across_sentences(any_model, pairs):
     for text, output in zip(texts, any_model.translate(texts, max_tokens=20), strict=True):
         assert outline(output) == outline(text)
         bare = any_model.translate(re.sub("</?.>", "", text), max_tokens=20)
-        assert (
-            re.sub(r"</?[biu]>|\s", "", output) == re.sub(r"\s", "", bare) or any_model.bundle.config.marian
-        )  # it cuts them
+        if not any_model.bundle.config.marian:  # which is so short that it halves them, and tags move the middle
+            assert re.sub(r"</?[biu]>|\s", "", output) == re.sub(r"\s", "", bare)
 
 
 def test_a_glossary_is_obeyed(any_model, cups):

@@ -51,20 +51,16 @@ class Placeholders:
     def _whole(self, ids: Ids) -> NDArray[np.bool_]:
         return self.begins[ids] & ~np.append(self.continues[ids[1:]], False)
 
-    def added(self, source: Ragged, target: Ragged, chosen: Ids, rng: np.random.Generator) -> tuple[Ragged, Ragged]:
-        sides = source.split(), target.split()
-        for i in chosen:
-            sides[0][i], sides[1][i] = self._marked(sides[0][i], sides[1][i], rng)
-        first, second = (Ragged(np.concatenate(side), np.array(list(map(len, side)))) for side in sides)
-        return first, second
+    def add(self, source: Ragged, target: Ragged, chosen: Ids, rng: np.random.Generator) -> None:
+        """To the chosen pairs, in place."""
+        for i, j, k in zip(chosen, source.lengths.cumsum()[chosen], target.lengths.cumsum()[chosen], strict=True):
+            self._mark(source.ids[j - source.lengths[i] : j], target.ids[k - target.lengths[i] : k], rng)
 
-    def _marked(self, source: Ids, target: Ids, rng: np.random.Generator) -> tuple[Ids, Ids]:
+    def _mark(self, source: Ids, target: Ids, rng: np.random.Generator) -> None:
+        if not set(VALUE_TOKENS).isdisjoint(source.tolist()):
+            return
         matches = (self.partner[source][:, None] == target) & self._whole(source)[:, None] & self._whole(target)
         links = np.argwhere(matches & (matches.sum(1) == 1)[:, None] & (matches.sum(0) == 1))  # [links, 2]
-        if np.isin(source, VALUE_TOKENS).any():
-            return source, target
         rarest = links[np.argsort(rng.random(len(links)) * self.counts[source[links[:, 0]]] ** 0.5)]
-        source, target = source.copy(), target.copy()
         for (i, j), token in zip(rarest[: rng.integers(1, 4)], rng.permutation(VALUE_TOKENS), strict=False):
             source[i] = target[j] = token
-        return source, target

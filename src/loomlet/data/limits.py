@@ -24,13 +24,14 @@ def too_deep(name: object) -> LoomletError:
 
 def parse_json(text: str, name: object) -> Any:
     try:
-        level = [parsed := json.loads(text, strict=False)]
+        parsed = json.loads(text, strict=False)
     except RecursionError:
         raise too_deep(name) from None
-    for _ in range(DEEPEST + 1) if text.count("[") + text.count("{") > DEEPEST else ():
+    level = [parsed] if text.count("[") + text.count("{") > DEEPEST else []
+    for _ in range(DEEPEST + 1 if level else 0):
         nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
         level = [inner for each in nested for inner in each]
-    if level and level[0] is not parsed:
+    if level:
         raise too_deep(name)
     return parsed
 

@@ -46,13 +46,8 @@ class Line:
 
     def sentences(self, language: str | None) -> list["Segment"]:
         text = self.text
-        if (
-            not self.marks
-            and text[:1].isalpha()
-            and not text[-1].isspace()
-            and not MAY_END_EARLY.search(text)
-            and "&" not in text
-        ):
+        is_bare = not self.marks and text[:1].isalpha() and not text[-1].isspace() and "&" not in text
+        if is_bare and not MAY_END_EARLY.search(text):
             return [Segment(self, 0, len(text), [text], ())]  # most lines, and their time would show
         return list(self._sentences(language))
 

@@ -38,9 +38,8 @@ class Encoded(NamedTuple):
 class StandIns:
     def __init__(self, source: Vocabulary, target: Vocabulary, learnt: bool) -> None:
         self.source, self.target, self.reserved = source, target, VALUE_TOKENS * learnt
-        self.choices = [StandIn(token, token) for token in self.reserved] or list(
-            filter(None, map(self._copied, COPIED))
-        )
+        own = [StandIn(token, token) for token in self.reserved]
+        self.choices = own or list(filter(None, map(self._copied, COPIED)))
 
     def _copied(self, sign: str) -> StandIn | None:
         """If each side has one token for it."""

@@ -63,9 +63,9 @@ def stream_lines(stream: BinaryIO, name: str, *, tail: bool = False) -> Iterator
                 if end == "\r":
                     raise LoomletError(f"{name} mixes CR and LF line ends. Save it with LF throughout.")
                 end = "\n"
-            elif end is None and len(rest) > BLOCK and "\r" in rest[-2 * BLOCK - len(text) : -1]:
+            elif end is None and len(rest) > BLOCK and "\r" in rest[:-1]:
                 end = "\r"
-            if end and end in rest[-len(text) - BLOCK :]:
+            if end and end in rest:
                 *lines, rest = rest.split(end)
                 count += len(lines)
                 yield from map(_trim, lines)

@@ -37,18 +37,14 @@ class Carrying:
         self.needs = np.tile(self.bits, (len(demands), 1))  # padding needs itself first, and so never comes
         for tokens, needs, each in zip(self.tokens, self.needs, demands, strict=True):
             ordered, count = self.bits[: len(each.tokens)] * each.ordered, len(each.tokens)
-            tokens[:count], needs[:count], needs[-1] = (
-                each.tokens,
-                (ordered.cumsum() - ordered) * each.ordered,
-                2**count - 1,
-            )
+            tokens[:count], needs[:count] = each.tokens, (ordered.cumsum() - ordered) * each.ordered
+            needs[-1] = 2**count - 1
         self.met = np.zeros((len(demands), 1), np.int64)
 
     def offers(self, logits: Tensor, gains: Floats, ids: Ids) -> tuple[Floats, Ids]:
         """Each row's likeliest free tokens, and then its demands. Those that it may not write gain -∞."""
-        picked = (
-            logits.gather(1, torch.from_numpy(np.hstack([ids[:, :1], self.tokens])).to(logits.device)).cpu().numpy()
-        )
+        places = torch.from_numpy(np.hstack([ids[:, :1], self.tokens])).to(logits.device)
+        picked = logits.gather(1, places).cpu().numpy()
         allowed = (self.needs & ~self.met | self.bits & self.met) == 0
         free = ~(ids[:, :, None] == self.tokens[:, None]).any(2) & ~np.isin(ids, self.reserved)
         gains = np.hstack([gains, picked[:, 1:] - picked[:, :1] + gains[:, :1]])

@@ -12,10 +12,9 @@ from starlette.datastructures import QueryParams
 from loomlet.data.language import Languages, differ, likelihoods
 
 from .guard import is_key
+from .limits import MOST_FIELDS
 from .replies import Fields, Many, Refusal, json_object, reply
 from .served import Catalogue, Served
-
-MOST_FIELDS = 100
 
 
 class Asked(Fields):

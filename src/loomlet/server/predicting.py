@@ -10,10 +10,10 @@ from typing_extensions import TypedDict
 from loomlet.api.predictor import texts_of
 from loomlet.tasks.kinds import needs_of
 
+from .limits import LONGEST_QUESTION
 from .replies import Fields, Many, Refusal, json_object, reply
 from .served import Served
 
-LONGEST_QUESTION = 1000  # characters
 Texts = Annotated[list[str], Field(max_length=100, fail_fast=True)]
 
 

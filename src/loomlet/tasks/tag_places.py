@@ -66,9 +66,8 @@ def with_tags(bundle: Bundle, sentences: Sequence[Tagged]) -> Iterator[list[int 
         for span in its_spans:
             gains = next(scores) - next(scores) - LEAST_GAIN
             for mark, stand_in in each.stand_ins.items():
-                gains[each.tokens.index(stand_in.target)] = CERTAIN * (
-                    1 if mark in marks[span.first + 1 : span.last] else -1
-                )
+                is_inside = mark in marks[span.first + 1 : span.last]
+                gains[each.tokens.index(stand_in.target)] = CERTAIN if is_inside else -CERTAIN
             sums, expected = np.append(0, gains.cumsum())[edges], _share(each.segment, span) * (len(edges) - 1)
             merits = sums - sums[:, None] - LENGTH_COST * abs(lengths - expected)
             span.merits = np.where(lengths > 0, merits, np.where(lengths, -np.inf, -1e6))
@@ -112,13 +111,10 @@ def _scores(bundle: Bundle, readings: list[tuple[list[int], list[int]]]) -> list
 
 def _share(segment: Segment, span: Span) -> float:
     """Of the source's words and signs."""
-    start, end = (
-        span.opening.end if span.opening else segment.start,
-        span.closing.start if span.closing else segment.end,
-    )
-    return len(UNIT.findall(segment.line.shape, start, end)) / len(
-        UNIT.findall(segment.line.shape, segment.start, segment.end)
-    )
+    start = span.opening.end if span.opening else segment.start
+    end = span.closing.start if span.closing else segment.end
+    shape = segment.line.shape
+    return len(UNIT.findall(shape, start, end)) / len(UNIT.findall(shape, segment.start, segment.end))
 
 
 def _word_edges(each: Tagged, vocabulary: Vocabulary) -> list[int]:

@@ -80,7 +80,7 @@ class TranslationTask:
         target = self.train.sequences(examples, np.where(reverse, SOURCE, TARGET))
         if augment.placeholders:
             chosen = (rng.random(len(examples)) * (1 - reverse.mean()) < augment.placeholders) & ~reverse
-            source, target = self.placeholders.added(source, target, np.flatnonzero(chosen), rng)
+            self.placeholders.add(source, target, np.flatnonzero(chosen), rng)
         if augment.subword_dropout:
             source = split_pieces(source, self.bundle.source.halves, augment.subword_dropout, longest, rng)
             target = split_pieces(target, self.bundle.target.halves, augment.subword_dropout, longest, rng)

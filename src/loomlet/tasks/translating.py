@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import regex
@@ -136,8 +136,10 @@ def _missed(part: Part, glossary: Glossary | None, bundle: Bundle) -> list[Mark]
     return [] if obeyed and not lost else terms + lost
 
 
-def _joined(line: Line, parts: Iterable[Part]) -> tuple[str, float, int, list[str]]:
+def _joined(line: Line, parts: Sequence[Part]) -> tuple[str, float, int, list[str]]:
     """Its text, log-probability, tokens and flags. Only some scripts have a space between sentences."""
+    if len(parts) == 1 and (part := parts[0]).segment.end - part.segment.start == len(line.text):
+        return part.text, part.log_probability, part.tokens, part.flags
     pieces, log_probability, tokens, flags, done = list[str](), 0.0, 0, list[str](), 0
     for part in parts:
         gap = line.copied(done, part.segment.start) if part.segment.start else ""

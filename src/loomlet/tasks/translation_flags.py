@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 
 import regex
 
@@ -31,5 +32,5 @@ def changes_a_number(source: str, output: str) -> bool:
 
 def loops(source: str, output: str, tokens: Sequence[int]) -> bool:
     """A word three times running or a phrase twice, with no such thing in the source."""
-    repeats = len(set(tokens)) < len(tokens) and TWICE.search("".join(map(chr, tokens)))
+    repeats = len(set(pairwise(tokens))) < len(tokens) - 1 and TWICE.search("".join(map(chr, tokens)))
     return bool(repeats and LOOP.search(f" {output} ")) and not LOOP.search(f" {source} ")

@@ -40,9 +40,8 @@ class Trainer:
             at = state.cursors.get(name, Cursor())
             state.cursors[name] = at if at.place < task.batcher.count else Cursor(at.epoch + 1)
         self.best: dict[str, Tensor] = {}
-        self.first = {
-            name: x.clone() for name, x in self.optimizer.average.items() if self.recipe.validation.never_worse
-        }
+        to_beat = self.optimizer.average if self.recipe.validation.never_worse else {}
+        self.first = {name: weight.clone() for name, weight in to_beat.items()}
         self.bad_steps = 0
 
     def run(self, checkpoint: Callable[[], None], record: Record, interrupted: Callable[[], bool]) -> None:
@@ -224,9 +223,8 @@ class Trainer:
     def tensors(self) -> dict[str, Tensor]:
         """Every tensor that a checkpoint holds."""
         groups = {"weights": self.network.state_dict(), "best": self.best, "start": self.first}
-        return {
-            f"{group}/{name}": x for group in groups for name, x in groups[group].items()
-        } | self.optimizer.tensors()
+        own = {f"{group}/{name}": x for group, members in groups.items() for name, x in members.items()}
+        return own | self.optimizer.tensors()
 
     def restore(self, saved: Iterable[tuple[str, Tensor]]) -> None:
         if self.state.best_loss is not None:
