@@ -75,6 +75,10 @@ class Ragged:
     def append(self, token: int) -> "Ragged":
         return Ragged(np.insert(self.ids, self.lengths.cumsum(), token), self.lengths + 1)
 
+    def sequence(self, index: int) -> Ids:
+        start = self.lengths[:index].sum()
+        return self.ids[start : start + self.lengths[index]]
+
     def split(self) -> list[Ids]:
         return np.split(self.ids, self.lengths.cumsum()[:-1])
 

@@ -23,7 +23,7 @@ def test_translate_keeps_lines_aligned(command, trained, pairs):
     first, second = pairs[0][0], pairs[1][0]
     text = f"\ufeff{first}\r\n\r\n{second.replace(' ', chr(0x2028), 1)}\n  \n{first.replace(' ', chr(13), 1)}"
     a, b = loomlet.load(trained).translate([first, second])
-    assert command("translate", trained, stdin=text.encode())[0] == f"{a}\n\n{b}\n\n{a}\n"
+    assert command("translate", trained, stdin=text.encode())[0] == f"{a}\n\n{b}\n  \n{a}\n"
 
 
 def test_a_pipe_gets_each_answer_at_once(trained, pairs):

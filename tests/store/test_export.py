@@ -79,7 +79,7 @@ def test_what_cannot_be_exported_is_refused(tiny_checkpoint, tmp_path, monkeypat
     marian, out = tiny_checkpoint("marian", "translate"), tmp_path / "out"
     with pytest.raises(LoomletError, match="not a translator"):
         export(tiny_checkpoint("gpt2", "lm"), "ctranslate2", out)
-    with pytest.raises(LoomletError, match="Choose ctranslate2"):
+    with pytest.raises(LoomletError, match="Choose huggingface or ctranslate2"):
         export(marian, "onnx", out)
     with pytest.raises(LoomletError, match="not an empty folder"):
         export(marian, "ctranslate2", marian)

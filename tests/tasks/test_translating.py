@@ -38,13 +38,13 @@ def marked(words, rng, tags):
 
 
 def outline(text):
-    """Each value, and each tag with those around it."""
+    """Each mark, with the tags around it."""
     found, opened = [], []
     for mark in re.findall("|".join(["</?[biu]>", *map(re.escape, VALUES)]), text):
         if mark.startswith("</"):
             assert opened.pop() == mark.replace("/", "")
         else:
-            found.append((mark,) if mark in VALUES else (mark, *opened))
+            found.append((mark, *opened))
             opened += [mark] * bool(re.fullmatch("<.>", mark))
     assert not opened
     return found

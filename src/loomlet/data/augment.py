@@ -51,12 +51,8 @@ class Placeholders:
     def _whole(self, ids: Ids) -> NDArray[np.bool_]:
         return self.begins[ids] & ~np.append(self.continues[ids[1:]], False)
 
-    def add(self, source: Ragged, target: Ragged, chosen: Ids, rng: np.random.Generator) -> None:
-        """To the chosen pairs, in place."""
-        for i, j, k in zip(chosen, source.lengths.cumsum()[chosen], target.lengths.cumsum()[chosen], strict=True):
-            self._mark(source.ids[j - source.lengths[i] : j], target.ids[k - target.lengths[i] : k], rng)
-
-    def _mark(self, source: Ids, target: Ids, rng: np.random.Generator) -> None:
+    def add(self, source: Ids, target: Ids, rng: np.random.Generator) -> None:
+        """To one pair, in place."""
         if not set(VALUE_TOKENS).isdisjoint(source.tolist()):
             return
         matches = (self.partner[source][:, None] == target) & self._whole(source)[:, None] & self._whole(target)

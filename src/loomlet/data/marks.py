@@ -18,7 +18,7 @@ _KINDS = {
     "code": r"<!--.{0,5000}?-->|<(?P<element>script|style|code|pre)\b[^<>]*+>.{0,5000}?</(?P=element)>"
     r"|(?<!`)`[^`\s](?:(?!' )[^`\n]){0,200}`|\b[A-Z]:\\[^\s<>\"|]*(?<![.,;:!?)])",
     "tag": r"""</?(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:"[^"]*+"|'[^']*+'|[^<>"']){0,2000}+)?/?>""",
-    "break": r"[\t-\r\x1c-\x1e\x85\u2028\u2029|]|\\[Nnrt]",
+    "break": r"[\t\n|]|\\[Nnrt]",
     "address": rf"(?:(?:https?|ftp|file)://|mailto:|\bwww\.){_URL_REST}"
     rf"|(?<!{_NAME})(?:{_NAME}|[.+]){{1,64}}+@{_NAME}++(?:\.{_NAME}++)++"
     rf"|(?<!{_NAME})(?:{_NAME}{{1,63}}+\.){{1,5}}(?:com|org|net|edu|gov|io|eu|de|fr|uk)\b(?:/{_URL_REST})?",
@@ -29,7 +29,7 @@ _KINDS = {
     "emoji": r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[#*\d]\ufe0f?\u20e3)\X)++",
 }
 MARK = regex.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()), regex.DOTALL)
-HINT = re.compile(r"[%{<@&$`|\\\t-\x1e\x85©®\u2028-\u3000\u3030-\u303d\u3297-\u3299\U0001f000-\U0001ffff]|[.:][\w/]")
+HINT = re.compile(r"[%{<@&$`|\\\t\n©®\u203c-\u2fff\u3030-\u303d\u3297-\u3299\U0001f000-\U0001ffff]|[.:][\w/]")
 BLOCK_TAGS = re.compile(
     "br|hr|p|div|li|[uod]l|d[dt]|h[1-6]|t[dhr]|table|t?body|t?head|html|title|option|blockquote", re.I
 )

@@ -81,6 +81,15 @@ def with_tags(bundle: Bundle, sentences: Sequence[Tagged]) -> Iterator[list[int 
         yield items
 
 
+def holds_values_together(segment: Segment) -> bool:
+    """Whether its tags could not go around their own values alone, if the values changed places."""
+    return any(
+        sum(not mark.is_paired for mark in segment.marks[span.first + 1 : span.last]) > 1
+        or not (span.opening and span.closing)
+        for span in _spans(segment)
+    )
+
+
 def _spans(segment: Segment) -> list[Span]:
     """Each before those inside it."""
     marks, spans = segment.marks, []

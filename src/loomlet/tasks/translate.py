@@ -11,7 +11,7 @@ from torch import Tensor
 from loomlet import ops
 from loomlet.config.recipe import LossConfig, Recipe
 from loomlet.data.augment import Placeholders, split_pieces
-from loomlet.data.batching import Batcher
+from loomlet.data.batching import Batcher, shuffled
 from loomlet.data.corpus import Corpus
 from loomlet.data.token_cache import SOURCE, TARGET, TokenCache
 from loomlet.errors import LoomletError
@@ -79,8 +79,11 @@ class TranslationTask:
         source = self.train.sequences(examples, np.where(reverse, TARGET, SOURCE))
         target = self.train.sequences(examples, np.where(reverse, SOURCE, TARGET))
         if augment.placeholders:
-            chosen = (rng.random(len(examples)) * (1 - reverse.mean()) < augment.placeholders) & ~reverse
-            self.placeholders.add(source, target, np.flatnonzero(chosen), rng)
+            share = augment.placeholders * (2 if progress < augment.reverse else 1)
+            places = shuffled(examples, self.train.count, self.recipe.seed + 1, self.batcher.epoch)
+            for i in np.flatnonzero((places < share * self.train.count) & ~reverse).tolist():  # the same in any batch
+                own = np.random.default_rng([self.recipe.seed, self.batcher.epoch, examples[i]])
+                self.placeholders.add(source.sequence(i), target.sequence(i), own)
         if augment.subword_dropout:
             source = split_pieces(source, self.bundle.source.halves, augment.subword_dropout, longest, rng)
             target = split_pieces(target, self.bundle.target.halves, augment.subword_dropout, longest, rng)

@@ -17,7 +17,7 @@ from loomlet.data.stand_ins import Encoded
 from loomlet.decoding.carrying import Demands
 from loomlet.store.folder import Bundle
 
-from .tag_places import Tagged, with_tags
+from .tag_places import Tagged, holds_values_together, with_tags
 from .translation_flags import PLAIN_NUMBER, changes_a_number, loops, numbers
 from .translation_search import Source, search
 
@@ -119,7 +119,9 @@ def _fitted(bundle: Bundle, segment: Segment, encoded: Encoded | None, direction
 
 def _source(bundle: Bundle, part: Part) -> Source:
     ids, values = part.encoded
-    demands = Demands([x.target for x in values.values()], [x.kind == "ordered" for x in values]) if values else None
+    fixed = bool(values) and holds_values_together(part.segment)
+    ordered = [fixed or mark.kind == "ordered" for mark in values]
+    demands = Demands([each.target for each in values.values()], ordered) if values else None
     return Source(bundle.source.source(part.direction + ids[: bundle.config.longest]), demands)
 
 
