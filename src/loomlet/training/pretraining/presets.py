@@ -183,16 +183,10 @@ def _auto(choices: _Choices, amount: Amount) -> tuple[PretrainingRecipe, float]:
     repeats = total / tokens * (1 if writes else 0.15)
     recipe, total = choices.add({
         "model.heads": 1 if task == "elmo" else head_count(recipe.model.width),
-        "model.dropout": along(repeats, {2: 0.0, 8: 0.05, 15: 0.12, 24: 0.23, 200: 0.35}),
+        "model.dropout": along(repeats, {2: 0.0, 8: 0.05, 15: 0.12, 40: 0.22, 200: 0.35}),
     })  # fmt: skip
-    rote = along(repeats, {15: 0, 24: 1}) * (task == "lm")  # the risk that it learns the text by heart
-    recipe, total = choices.add(
-        {"model": dict.fromkeys(["attention_dropout", "activation_dropout"], round(rote / 10, 3))}
-    )
     a_step = _step_tokens(recipe, tokens)
-    return choices.add(
-        step_settings(recipe.optimizer.name, recipe.model.width, total / a_step, tokens / a_step / (1 + rote))
-    )
+    return choices.add(step_settings(recipe.optimizer.name, recipe.model.width, total / a_step, tokens / a_step))
 
 
 def _adapting(choices: _Choices, start: Start) -> tuple[PretrainingRecipe, float]:
