@@ -1,4 +1,4 @@
-"""What the benchmark scripts share: reading Multi30k, timing Loomlet, and alternating it with a peer.
+"""What the benchmark scripts share: reading Multi30k, timing Loomlet, asking a server, and alternating it with a peer.
 
 A machine's speed drifts from minute to minute, so two speeds compare only when measured side by side.
 """
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 LOOMLET = [sys.executable, "-m", "loomlet"]
+CLIENTS = 16
 
 
 class Speed(NamedTuple):
@@ -76,14 +77,21 @@ class Training(NamedTuple):
         return f"{self.seconds:.1f} s, {self.peak_gb:.2f} GB, {speed}"
 
 
+def measured(arguments: list[Any], folder: Path | None) -> tuple[bytes, float, float]:
+    """What a `loomlet` command printed, its seconds, and its peak memory in GB."""
+    started = time.monotonic()
+    with subprocess.Popen([*LOOMLET, *arguments], stdout=subprocess.PIPE, cwd=folder) as process:
+        printed, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"loomlet {arguments[0]} failed.")
+    return printed, time.monotonic() - started, usage.ru_maxrss * 1024 / 1e9
+
+
 def trained(arguments: list[Any], model: Path, folder: Path | None = None) -> Training:
     """Run `loomlet train` in the folder, unless its record is already beside the model."""
     if not (record := model.with_suffix(".json")).exists():
-        command, started = [*LOOMLET, "train", *arguments, "--out", model, "--json"], time.monotonic()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=folder) as process:
-            summary = json.loads(process.stdout.read() or sys.exit(f"Training {model.name} failed."))
-            peak = os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e9
-        record.write_text(json.dumps([summary, time.monotonic() - started, peak]))
+        summary, *costs = measured(["train", *arguments, "--out", model, "--json"], folder)
+        record.write_text(json.dumps([json.loads(summary), *costs]))
     return Training(*json.loads(record.read_text()))
 
 
@@ -111,3 +119,37 @@ def alternate(loomlet: Callable[[], Speed], peer: Callable[[], Speed], name: str
         print(f"round {number}: Loomlet {ours}, {name} {theirs}, ratio {ratios[-1]:.2f}", flush=True)
     print(f"median ratio, Loomlet / {name}: {statistics.median(ratios):.2f}")
     return peer_speeds
+
+
+def port_of(server: subprocess.Popen[str]) -> int:
+    return int(next(line for line in server.stderr if "Serving" in line).split(":")[-1].split(".")[0])
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+    seconds: float
+
+
+async def ask(port: int, requests: list[tuple[str, bytes]], clients: int) -> list[Reply]:
+    """Each client is a bare socket, and sends a request as soon as its last is answered."""
+    import asyncio  # here, since a peer's start is timed with this file's
+
+    waiting, replies = enumerate(requests), {}
+
+    async def client() -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port, limit=1 << 24)
+        for index, (path, body) in waiting:
+            started = time.perf_counter()
+            writer.write(
+                b"POST %b HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%b"
+                % (path.encode(), len(body), body)
+            )
+            head = await reader.readuntil(b"\r\n\r\n")
+            length = head.partition(b"content-length: ")[2].partition(b"\r")[0]
+            body = await (reader.readexactly(int(length)) if length else reader.readuntil(b"\r\n0\r\n\r\n"))
+            replies[index] = Reply(int(head[9:12]), body, time.perf_counter() - started)
+        writer.close()
+
+    await asyncio.gather(*(client() for _ in range(clients)))
+    return [replies[index] for index in range(len(requests))]

@@ -9,37 +9,37 @@ from torch.nn import functional as F
 
 from loomlet.machine import processor
 
-LAYERS, WIDTH, HEADS, LENGTH, PIECES = 6, 384, 6, 256, 8192
+LENGTH, PIECES = 256, 8192
 
 
-def linear(inputs: int, outputs: int, residual: bool = False) -> nn.Linear:
+def linear(inputs: int, outputs: int, branches: int = 1) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
-    nn.init.normal_(layer.weight, std=0.02 / (2 * LAYERS) ** (residual / 2))
+    nn.init.normal_(layer.weight, std=0.02 / branches**0.5)
     nn.init.zeros_(layer.bias)
     return layer
 
 
 class PlainBlock(nn.Module):
-    def __init__(self, dropout: float) -> None:
+    def __init__(self, dropout: float, layers: int, width: int, heads: int) -> None:
         super().__init__()
-        self.qkv = nn.Sequential(nn.LayerNorm(WIDTH), linear(WIDTH, 3 * WIDTH))
-        self.out, self.drop = linear(WIDTH, WIDTH, residual=True), nn.Dropout(dropout)
+        self.qkv = nn.Sequential(nn.LayerNorm(width), linear(width, 3 * width))
+        self.out, self.drop, self.heads = linear(width, width, 2 * layers), nn.Dropout(dropout), heads
         self.ffn = nn.Sequential(
-            nn.LayerNorm(WIDTH), linear(WIDTH, 4 * WIDTH), nn.GELU(), linear(4 * WIDTH, WIDTH, residual=True)
+            nn.LayerNorm(width), linear(width, 4 * width), nn.GELU(), linear(4 * width, width, 2 * layers)
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        q, k, v = self.qkv(x).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        q, k, v = self.qkv(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         x = x + self.drop(self.out(F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2)))
         return x + self.drop(self.ffn(x))
 
 
 class PlainGPT(nn.Module):
-    def __init__(self, dropout: float = 0.0) -> None:
+    def __init__(self, dropout: float, layers: int = 6, width: int = 384, heads: int = 6, length: int = LENGTH) -> None:
         super().__init__()
-        self.table, self.positions = (nn.Parameter(0.02 * torch.randn(rows, WIDTH)) for rows in (PIECES, LENGTH))
-        blocks = (PlainBlock(dropout) for _ in range(LAYERS))
-        self.body = nn.Sequential(nn.Dropout(dropout), *blocks, nn.LayerNorm(WIDTH))
+        self.table, self.positions = (nn.Parameter(0.02 * torch.randn(rows, width)) for rows in (PIECES, length))
+        blocks = (PlainBlock(dropout, layers, width, heads) for _ in range(layers))
+        self.body = nn.Sequential(nn.Dropout(dropout), *blocks, nn.LayerNorm(width))
 
     def forward(self, windows: Tensor) -> Tensor:
         """[rows, length + 1] -> the mean loss."""

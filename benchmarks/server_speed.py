@@ -8,7 +8,6 @@ process, and share the machine's cores with the server.
 """
 
 import argparse
-import asyncio
 import json
 import random
 import statistics
@@ -21,11 +20,11 @@ from typing import Any, NamedTuple
 
 import psutil
 import uvloop
-from harness import LOOMLET, multi30k_folder, positive, read_lines
+from harness import CLIENTS, LOOMLET, ask, multi30k_folder, port_of, positive, read_lines
 
 import loomlet
 
-CLIENTS, WRITER, READER = 16, "openai-community/gpt2", "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+WRITER, READER = "openai-community/gpt2", "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SETTLING = 0.02  # seconds for the threads of the other process to fall asleep
 WRITING = {"max_tokens": 64, "min_tokens": 64, "seed": 0}
 
@@ -35,28 +34,6 @@ class Row(NamedTuple):
     requests: list[list[str]]  # the texts of each
     fields: Callable[[list[str]], dict[str, Any]]
     library: Callable[[list[str]], Any]
-
-
-async def ask(port: int, requests: list[tuple[str, bytes]], clients: int) -> list[tuple[int, float]]:
-    """Each request's status and seconds."""
-    waiting, results = iter(requests), []
-
-    async def client() -> None:
-        reader, writer = await asyncio.open_connection("127.0.0.1", port, limit=1 << 24)
-        for path, body in waiting:
-            started = time.perf_counter()
-            writer.write(
-                b"POST %b HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%b"
-                % (path.encode(), len(body), body)
-            )
-            head = await reader.readuntil(b"\r\n\r\n")
-            length = head.partition(b"content-length: ")[2].partition(b"\r")[0]
-            await (reader.readexactly(int(length)) if length else reader.readuntil(b"\r\n0\r\n\r\n"))
-            results.append((int(head[9:12]), time.perf_counter() - started))
-        writer.close()
-
-    await asyncio.gather(*(client() for _ in range(clients)))
-    return results
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> float:
@@ -70,7 +47,7 @@ def race(name: str, row: Row, port: int, rounds: int) -> None:
     batches = [
         [text for texts in row.requests[i : i + CLIENTS] for text in texts] for i in range(0, len(requests), CLIENTS)
     ]
-    assert {status for status, _ in uvloop.run(ask(port, requests[:CLIENTS], CLIENTS))} == {200}
+    assert {reply.status for reply in uvloop.run(ask(port, requests[:CLIENTS], CLIENTS))} == {200}
     row.library(batches[0])
     times = [
         (sum(timed(row.library, batch) for batch in batches), timed(uvloop.run, ask(port, requests, CLIENTS)))
@@ -86,7 +63,7 @@ def race(name: str, row: Row, port: int, rounds: int) -> None:
             time.sleep(SETTLING)
             own = timed(row.library, texts)
             time.sleep(SETTLING)
-            alone.append((own, uvloop.run(ask(port, [request], 1))[0][1] - own))
+            alone.append((own, uvloop.run(ask(port, [request], 1))[0].seconds - own))
     own, more = (1000 * statistics.median(column) for column in zip(*alone, strict=True))
     print(f"{name}: {speed:,.0f} texts/s, {share:.0%} of the library's; alone {own:.1f} ms and {more:+.1f}", flush=True)
 
@@ -102,7 +79,7 @@ def soak(rows: list[Row], port: int, server: psutil.Process) -> None:
 
     statuses, sizes = Counter(), [server.memory_info().rss >> 20]
     for _ in range(5):
-        statuses.update(status for status, _ in uvloop.run(ask(port, [request() for _ in range(2000)], CLIENTS)))
+        statuses.update(reply.status for reply in uvloop.run(ask(port, [request() for _ in range(2000)], CLIENTS)))
         sizes.append(server.memory_info().rss >> 20)
     print(f"10,000 mixed requests: {dict(statuses)}; MB before, and after each 2,000: {sizes}")
 
@@ -141,7 +118,7 @@ def main() -> None:
     rows["translate a paragraph"] = rows["translate a sentence"]._replace(requests=paragraphs)
     with subprocess.Popen([*LOOMLET, "serve", *names, "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
         try:
-            port = int(next(line for line in server.stderr if "Serving" in line).split(":")[-1].split(".")[0])
+            port = port_of(server)
             for name, row in rows.items():
                 race(name, row, port, args.rounds)
             if args.soak:

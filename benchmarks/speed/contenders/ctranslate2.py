@@ -9,22 +9,22 @@ from pathlib import Path
 
 import ctranslate2
 import numpy as np
-from rows import BEAM, THREADS, TOP_K, Job
+from rows import BEAM, TOP_K, Job
 from safetensors import safe_open
 
 from . import Options, Run
-from .shared import batch_options, classifier, copy_tokenizers, decode, tokenizer_in, worker_counts
+from .shared import batch_options, copy_tokenizers, decode, encoder, tokenizer_in, worker_counts
 
 HEAD = "head.npz"  # CTranslate2's BERT ends at the pooler
 
 
 def options(job: Job) -> Options:
     found: Options = {"workers": worker_counts(job), "packed_mkl": [False, True]}
-    if "avx512bw" in Path("/proc/cpuinfo").read_text():
+    if not job.avx2 and "avx512bw" in Path("/proc/cpuinfo").read_text():
         found["avx512"] = [False, True]
     if job.task == "translate" and not job.singly:
-        found["batch"] = [32, 8, 16, 64, 128]
-    return found | (batch_options(job) if job.task == "predict" else {})
+        found["batch"] = [16, 4, 8, 32, 64]
+    return found | (batch_options(job) if job.task in ("predict", "embed") else {})
 
 
 def convert(job: Job, source: Path, out: Path) -> None:
@@ -43,14 +43,15 @@ def convert(job: Job, source: Path, out: Path) -> None:
 def load(job: Job, folder: Path, workers: int, packed_mkl: bool, avx512: bool = False, **batching: int) -> Run:
     if packed_mkl:
         os.environ |= {"CT2_USE_MKL": "1", "CT2_PACKED_GEMM": "1"}
-    if avx512:
-        os.environ["CT2_FORCE_CPU_ISA"] = "AVX512"
+    if avx512 or job.avx2:
+        os.environ["CT2_FORCE_CPU_ISA"] = "AVX2" if job.avx2 else "AVX512"
     kind, wrap = {
         "translate": (ctranslate2.Translator, _translator),
         "generate": (ctranslate2.Generator, _generator),
-        "predict": (ctranslate2.Encoder, _classifier),
+        "predict": (ctranslate2.Encoder, _encoder),
+        "embed": (ctranslate2.Encoder, _encoder),
     }[job.task]
-    model = kind(str(folder), compute_type="int8", inter_threads=workers, intra_threads=THREADS // workers)
+    model = kind(str(folder), compute_type="int8", inter_threads=workers, intra_threads=job.threads // workers)
     return wrap(model, job, folder, workers, **batching)
 
 
@@ -72,7 +73,14 @@ def _translator(model: ctranslate2.Translator, job: Job, folder: Path, workers: 
         outputs = [[ids[piece] for piece in result.hypotheses[0]] for result in results]
         return [text.strip() for text in decode(target, outputs, job)]
 
-    return translate
+    def translate_articles(texts: list[str]) -> list[str]:
+        from sentencex import segment
+
+        articles = [[each for each in map(str.strip, segment("de", text)) if each] for text in texts]
+        found = iter(translate([sentence for article in articles for sentence in article]))
+        return [" ".join(next(found) for _ in article) for article in articles]
+
+    return translate_articles if job.split else translate
 
 
 def _generator(model: ctranslate2.Generator, job: Job, folder: Path, workers: int) -> Run:
@@ -93,11 +101,13 @@ def _generator(model: ctranslate2.Generator, job: Job, folder: Path, workers: in
     return generate
 
 
-def _classifier(model: ctranslate2.Encoder, job: Job, folder: Path, workers: int, batch_tokens: int = 1) -> Run:
-    head = dict(np.load(folder / HEAD))
+def _encoder(model: ctranslate2.Encoder, job: Job, folder: Path, workers: int, batch_tokens: int = 1) -> Run:
+    head = dict(np.load(folder / HEAD)) if job.task == "predict" else None
 
     def forward(batch: list[list[int]]) -> np.ndarray:
+        if head is None:
+            return np.array(model.forward_batch(batch).last_hidden_state)
         pooled = np.array(model.forward_batch(batch).pooler_output)
         return np.einsum("bd,cd->bc", pooled, head["weight"]) + head["bias"]  # `@` would wake BLAS's threads
 
-    return classifier(folder, [forward] * workers, batch_tokens)
+    return encoder(folder, [forward] * workers, batch_tokens)

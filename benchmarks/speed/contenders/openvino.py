@@ -3,11 +3,10 @@
 import sys
 from pathlib import Path
 
-from models import CALIBRATION
-from rows import THREADS, Job
+from rows import CALIBRATION, Job
 
 from . import Options, Run
-from .shared import Forward, batch_options, bert_inputs, classifier, copy_tokenizers, encode, tokenizer_in
+from .shared import Forward, batch_options, bert_inputs, copy_tokenizers, encode, encoder, published, tokenizer_in
 
 sys.modules["openvino_telemetry"] = None  # OpenVINO and NNCF, imported after this, then report no usage
 
@@ -20,18 +19,17 @@ PRECISIONS = {  # the file, and the type of whatever it leaves unquantised
 
 def options(job: Job) -> Options:
     hints = ["latency", "throughput"] if job.singly else ["throughput", "latency"]
-    return {"precision": list(PRECISIONS), "hint": hints} | batch_options(job)
+    return {"precision": ["int8+fp32"] if job.avx2 else list(PRECISIONS), "hint": hints} | batch_options(job)
 
 
 def convert(job: Job, source: Path, out: Path) -> None:
     import nncf
     import openvino
     import torch
-    from transformers import AutoModelForSequenceClassification
 
     out.mkdir()
     example = {name: torch.from_numpy(array) for name, array in bert_inputs([[1, 2, 3], [1, 2]]).items()}
-    model = openvino.convert_model(AutoModelForSequenceClassification.from_pretrained(source), example_input=example)
+    model = openvino.convert_model(published(job, source), example_input=example)
     openvino.save_model(model, out / "fp32.xml", compress_to_fp16=False)
     texts = encode(tokenizer_in(source), (source / CALIBRATION).read_text(encoding="utf-8").splitlines())
     examples = nncf.Dataset([bert_inputs([ids]) for ids in texts])
@@ -44,11 +42,11 @@ def load(job: Job, folder: Path, precision: str, hint: str, batch_tokens: int = 
     import openvino
 
     file, rest = PRECISIONS[precision]
-    streams = THREADS if hint == "throughput" else 1
+    streams = job.threads if hint == "throughput" else 1
     settings = {
         "PERFORMANCE_HINT": hint.upper(),
         "NUM_STREAMS": str(streams),
-        "INFERENCE_NUM_THREADS": THREADS,
+        "INFERENCE_NUM_THREADS": job.threads,
         "INFERENCE_PRECISION_HINT": rest,
     }
     model = openvino.Core().compile_model(folder / file, "CPU", settings)
@@ -57,4 +55,4 @@ def load(job: Job, folder: Path, precision: str, hint: str, batch_tokens: int = 
         request = model.create_infer_request()
         return lambda batch: request.infer(bert_inputs(batch), share_inputs=True)[0]
 
-    return classifier(folder, [worker() for _ in range(streams)], batch_tokens)
+    return encoder(folder, [worker() for _ in range(streams)], batch_tokens)

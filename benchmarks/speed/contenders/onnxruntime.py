@@ -6,10 +6,10 @@ from pathlib import Path
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
-from rows import THREADS, Job
+from rows import Job
 
 from . import Options, Run
-from .shared import BERT_INPUTS, Forward, batch_options, bert_inputs, classifier, copy_tokenizers, worker_counts
+from .shared import BERT_INPUTS, Forward, batch_options, bert_inputs, copy_tokenizers, encoder, published, worker_counts
 
 MODEL = "int8.onnx"
 
@@ -23,19 +23,18 @@ def convert(job: Job, source: Path, out: Path) -> None:
     import torch
     from onnxruntime.quantization import quantize_dynamic
     from onnxruntime.transformers.optimizer import optimize_model
-    from transformers import AutoModelForSequenceClassification
 
     out.mkdir()
     plain = out / "fp32.onnx"
     # The optimiser knows the graph that eager attention leaves under the tracing exporter.
-    model = AutoModelForSequenceClassification.from_pretrained(source, attn_implementation="eager")
+    model = published(job, source, attn_implementation="eager")
     torch.onnx.export(
         model,
         tuple(map(torch.from_numpy, bert_inputs([[1, 2, 3], [1, 2]]).values())),
         plain,
         input_names=BERT_INPUTS,
-        output_names=["logits"],
-        dynamic_axes={name: {0: "batch", 1: "length"} for name in BERT_INPUTS} | {"logits": {0: "batch"}},
+        output_names=["outputs"],
+        dynamic_axes={name: {0: "batch", 1: "length"} for name in BERT_INPUTS} | {"outputs": {0: "batch"} | ({1: "length"} if job.task == "embed" else {})},
         opset_version=17,
         dynamo=False,
     )
@@ -56,8 +55,8 @@ def convert(job: Job, source: Path, out: Path) -> None:
 def load(job: Job, folder: Path, workers: int, batch_tokens: int = 1) -> Run:
     def worker() -> Forward:
         settings = onnxruntime.SessionOptions()
-        settings.intra_op_num_threads = THREADS // workers
+        settings.intra_op_num_threads = job.threads // workers
         session = onnxruntime.InferenceSession(folder / MODEL, settings, providers=["CPUExecutionProvider"])
         return lambda batch: session.run(None, bert_inputs(batch))[0]
 
-    return classifier(folder, [worker() for _ in range(workers)], batch_tokens)
+    return encoder(folder, [worker() for _ in range(workers)], batch_tokens)

@@ -1,6 +1,6 @@
-"""Where the time of a BERT row goes, kernel by kernel, beside the processor's peak rate of byte products.
+"""Where the time of a row goes, kernel by kernel, beside the processor's peak rate of byte products.
 
-    python benchmarks/inference/kernel_times.py DATA WORK ROW...
+    python benchmarks/speed/kernel_times.py DATA WORK ROW...
 
 Each recorded kernel is run and timed by itself, on one thread. The peak is that of a loop of nothing but AVX-512's
 `vpdpbusd`, timed between the repeats.
@@ -12,17 +12,18 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
 sys.path.append(str(Path(__file__).parents[1]))  # for harness.py
 
+from contenders import Run, contender
 from llvmlite import binding
 from models import Models
 from rows import ROWS
 from tokenizers import Tokenizer
 
-import loomlet
 from loomlet.ops.cpu import launch, tape
 
 CHAINS, STEPS = 16, 2_000_000
@@ -54,8 +55,8 @@ def peak_meter() -> Callable[[], float]:
     return measure
 
 
-def profile(folder: Path, texts: list[str], peak: Callable[[], float]) -> str:
-    model, seconds, counts = loomlet.load(folder, threads=1), Counter[str](), Counter[str]()
+def profile(run: Run, texts: list[str], peak: Callable[[], float]) -> str:
+    seconds, counts = Counter[str](), Counter[str]()
     names = {address: name for name, (address, *_) in launch._kernels.items()}
 
     def timed_replay(_: str, threads: int, count: int, calls: object, arrivals: object) -> Callable[[], None]:
@@ -71,14 +72,14 @@ def profile(folder: Path, texts: list[str], peak: Callable[[], float]) -> str:
         return play
 
     with patch.object(tape, "prepared", timed_replay):
-        model.predict(texts)
+        run(texts)
         seconds.clear()
         counts.clear()
         peaks, whole = [], 0.0
         for _ in range(3):
             peaks.append(peak())
             started = time.perf_counter()
-            model.predict(texts)
+            run(texts)
             whole += time.perf_counter() - started
     rate, best = counts["operations"] / seconds["integer_linear"], max(peaks)
     shares = ", ".join(f"{name} {part / whole:.1%}" for name, part in seconds.most_common())
@@ -91,14 +92,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("rows", nargs="+", choices=["classify", "classify-long"])
+    parser.add_argument("rows", nargs="+", choices=[name for name, row in ROWS.items() if row.read])
+    parser.add_argument("--translator", type=Path)
     args = parser.parse_intermixed_args()
-    models, peak = Models(args.data, args.work.resolve(), translator=Path()), peak_meter()
+    models, peak = Models(args.data, args.work.resolve(), args.translator), peak_meter()
     for name in args.rows:
         row = ROWS[name]
         folder = models.folder(row.job.model)
-        texts = row.read(args.data, Tokenizer.from_file(str(folder / "tokenizer.json")))[: row.part]
-        print(f"{row.title}: {profile(folder, texts, peak)}")
+        texts = row.read(args.data, Tokenizer.from_file(str(folder / "tokenizer.json")))[: row.count]
+        run = contender("loomlet").load(replace(row.job, threads=1), folder)
+        print(f"{row.title}: {profile(run, texts, peak)}")
 
 
 if __name__ == "__main__":

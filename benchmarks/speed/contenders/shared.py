@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
+from typing import Any
 
 import numpy as np
-from rows import THREADS, Job
+from rows import Job
 from tokenizers import Tokenizer
 
 from . import Options, Run
 
-Forward = Callable[[list[list[int]]], np.ndarray]  # a batch's token ids -> logits [B, 2]
+Forward = Callable[[list[list[int]]], np.ndarray]  # a batch's token ids -> logits [B, 2], or states [B, length, width]
 
 BERT_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 
@@ -38,12 +39,12 @@ def decode(tokenizer: Tokenizer, outputs: list[list[int]], job: Job) -> list[str
 
 def worker_counts(job: Job) -> list[int]:
     """The threads go all to one worker, or one to each. A lone text then gets one thread, which may be faster."""
-    return [1, THREADS] if job.singly else [THREADS, 1]
+    return sorted({1, job.threads}, reverse=not job.singly)
 
 
 def batch_options(job: Job) -> Options:
-    """For `classifier`."""
-    return {} if job.singly else {"batch_tokens": [512, 128, 256, 1024, 2048]}
+    """For `encoder`."""
+    return {} if job.singly else {"batch_tokens": [512, 128, 256, 1024]}
 
 
 def bert_inputs(batch: list[list[int]]) -> dict[str, np.ndarray]:
@@ -53,7 +54,7 @@ def bert_inputs(batch: list[list[int]]) -> dict[str, np.ndarray]:
     return dict(zip(BERT_INPUTS, [ids, (ids > 0).astype(np.int64), np.zeros_like(ids)], strict=True))
 
 
-def classifier(folder: Path, workers: list[Forward], batch_tokens: int) -> Run:
+def encoder(folder: Path, workers: list[Forward], batch_tokens: int) -> Run:
     """Each batch goes to whichever worker is free."""
     tokenizer, pool, free = tokenizer_in(folder), ThreadPoolExecutor(len(workers)), SimpleQueue[Forward]()
     for worker in workers:
@@ -62,20 +63,36 @@ def classifier(folder: Path, workers: list[Forward], batch_tokens: int) -> Run:
     def forward(batch: list[list[int]]) -> np.ndarray:
         worker = free.get()
         try:
-            return worker(batch)
+            return _numbers(worker(batch), batch)
         finally:
             free.put(worker)
 
-    def classify(texts: list[str]) -> list[float]:
+    def run(texts: list[str]) -> list[float]:
         ids = encode(tokenizer, texts)
         order = sorted(range(len(ids)), key=lambda i: -len(ids[i]))
         batches = list(_batches([ids[i] for i in order], batch_tokens))
         each = pool.map if len(workers) > 1 and len(batches) > 1 else map
-        logits = np.empty((len(ids), 2))
-        logits[order] = np.concatenate(list(each(forward, batches)))
-        return (1 / (1 + np.exp(logits[:, 0] - logits[:, 1]))).tolist()
+        numbers = np.empty(len(ids))
+        numbers[order] = np.concatenate(list(each(forward, batches)))
+        return numbers.tolist()
 
-    return classify
+    return run
+
+
+def _numbers(outputs: np.ndarray, batch: list[list[int]]) -> np.ndarray:
+    if outputs.ndim == 2:
+        return 1 / (1 + np.exp(outputs[:, 0] - outputs[:, 1]))
+    sums = np.stack([states[: len(ids)].sum(0) for states, ids in zip(outputs, batch, strict=True)])
+    return (sums / np.linalg.norm(sums, axis=1, keepdims=True))[:, 0]
+
+
+def published(job: Job, source: Path, **options: str) -> Any:
+    """The encoder in transformers, to convert."""
+    from transformers import AutoModel, AutoModelForSequenceClassification
+
+    if job.task == "embed":
+        return AutoModel.from_pretrained(source, add_pooling_layer=False, **options)
+    return AutoModelForSequenceClassification.from_pretrained(source, **options)
 
 
 def _batches(longest_first: list[list[int]], tokens: int) -> Iterator[list[list[int]]]:

@@ -14,12 +14,14 @@ PEERS = {
     "llama_cpp": "llama.cpp",
     "onnxruntime": "ONNX Runtime",
     "openvino": "OpenVINO",
+    "pytorch": "PyTorch",
     "transformers": "transformers",
 }
 
 Setting = dict[str, str | int | bool]
 Options = dict[str, list[str] | list[int] | list[bool]]
-Outputs = list[str] | list[float]  # texts; or from a classifier, the probability of its second label
+# Texts; the probability of the second label; the first number of each vector; or the tokens trained in a second.
+Outputs = list[str] | list[float]
 Run = Callable[[list[str]], Outputs]
 
 

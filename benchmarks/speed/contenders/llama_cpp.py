@@ -7,7 +7,7 @@ import math
 from pathlib import Path
 
 import llama_cpp as llama
-from rows import THREADS, TOP_K, Job
+from rows import TOP_K, Job
 
 from . import Options, Run
 from .shared import copy_tokenizers, decode, encode, tokenizer_in
@@ -40,7 +40,7 @@ def load(job: Job, folder: Path, flash_attention: bool, cache: str, micro_batch:
     model = llama.llama_model_load_from_file(bytes(folder / MODEL), llama.llama_model_default_params())
     assert model, f"llama.cpp could not load {folder / MODEL}"
     settings = llama.llama_context_default_params()
-    settings.n_threads = settings.n_threads_batch = THREADS
+    settings.n_threads = settings.n_threads_batch = job.threads
     settings.n_seq_max, settings.n_ctx = (1, 1024) if job.singly else (STREAMS, STREAMS * 256)
     settings.n_batch, settings.n_ubatch = BATCH_TOKENS, micro_batch
     settings.flash_attn_type, settings.kv_unified, settings.no_perf = int(flash_attention), one_cache, True

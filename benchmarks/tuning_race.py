@@ -1,15 +1,10 @@
-"""Fine-tuning speed against transformers, on an idle machine.
+"""Accuracy on Banking77's test set for the time spent, against transformers, on an idle machine.
 
-    python benchmarks/tuning_speed.py DATA_FOLDER tokens [--rounds N] [--steps N]
-    python benchmarks/tuning_speed.py DATA_FOLDER banking [--minutes N]
+    python benchmarks/tuning_race.py DATA_FOLDER [--minutes N]
 
-transformers runs in a bare loop with batches grouped by length, fused AdamW, and bf16 autocast where the processor
-multiplies bf16. Elsewhere it runs in fp32, which is faster there.
-
-tokens:  real tokens a second, for bert-base on MRPC, at 32 pairs a step. transformers is warmed up first.
-         Loomlet's figure is its command's, with the slow first step, so it runs three times the steps.
-banking: accuracy on Banking77's test set. Loomlet's time is its whole command's. transformers gets three times as
-         much, for training steps alone, with a schedule that ends then, and the best of three rates counts.
+Loomlet's time is its whole command's. transformers gets three times as much, for training steps alone, with a schedule
+that ends then, and the best of three rates counts. It runs in a bare loop with batches grouped by length, fused AdamW,
+and bf16 autocast where the processor multiplies bf16. Elsewhere it runs in fp32, which is faster there.
 """
 
 import argparse
@@ -19,16 +14,15 @@ import random
 import tempfile
 import time
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import torch
-from harness import Speed, alternate, evaluated, positive, trained
+from harness import evaluated, trained
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from loomlet.machine import processor
 
-BERT, MINI = "google-bert/bert-base-uncased", "sentence-transformers/all-MiniLM-L6-v2"
+MINI = "sentence-transformers/all-MiniLM-L6-v2"
 BATCH, RATES, LEAD = 32, (1e-4, 2e-4, 4e-4), 3
 Row = tuple[tuple[str, ...], int]  # the texts and the label
 
@@ -74,26 +68,9 @@ def table(path: Path, **dialect: object) -> list[list[str]]:
         return list(csv.reader(file, **dialect))[1:]
 
 
-def tokens(data: Path, work: Path, args: argparse.Namespace) -> None:
-    path, folders = data / "mrpc/train.tsv.gz", (work / str(number) for number in range(args.rounds))
-    rows = table(path, delimiter="\t", quoting=csv.QUOTE_NONE)
-    peer = Peer(BERT, [((first, second), int(label)) for label, _, _, first, second in rows])
-    peer.step(next(batches := peer.batches()), 2e-5)
-
-    def ours() -> Speed:
-        options = ["--from", BERT, "--steps", str(3 * args.steps), "--set", f"batch.examples={BATCH}"]
-        return Speed(trained(["classify", path, *options], next(folders)).summary["tokens_per_second"])
-
-    def theirs() -> Speed:
-        ready, started = list(islice(batches, args.steps)), time.perf_counter()
-        return Speed(sum(peer.step(batch, 2e-5) for batch in ready) / (time.perf_counter() - started))
-
-    alternate(ours, theirs, "transformers", args.rounds)
-
-
-def banking(data: Path, work: Path, args: argparse.Namespace) -> None:
+def banking(data: Path, work: Path, minutes: float) -> None:
     paths = data / "banking77/train.csv.gz", data / "banking77/test.csv"
-    ours = trained(["classify", paths[0], "--from", MINI, "--minutes", str(args.minutes)], work / "model")
+    ours = trained(["classify", paths[0], "--from", MINI, "--minutes", str(minutes)], work / "model")
     print(f"Loomlet: {evaluated(work / 'model', [paths[1]])['accuracy']:.2f}% after {ours}", flush=True)
     names, allowed = sorted({label for _, label in table(paths[0])}), LEAD * ours.seconds
     train, test = ([((text,), names.index(label)) for text, label in table(path)] for path in paths)
@@ -108,13 +85,10 @@ def banking(data: Path, work: Path, args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("race", choices=["tokens", "banking"])
-    parser.add_argument("--rounds", type=positive, default=2)
-    parser.add_argument("--steps", type=positive, default=20)
     parser.add_argument("--minutes", type=float, default=0.25)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
-        (tokens if args.race == "tokens" else banking)(args.data, Path(work), args)
+        banking(args.data, Path(work), args.minutes)
 
 
 if __name__ == "__main__":

@@ -1,18 +1,22 @@
 """Timing contenders in turn, each in a process of its own so that their thread pools cannot spin against each other."""
 
 import multiprocessing
+import os
 import re
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+import through
 from contenders import Outputs, Run, Setting, contender
 from rows import Job
 
 PAUSE = 0.25  # seconds before each turn, for the last contender's threads to fall asleep
+AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
 _run: Run  # in a worker: its loaded model
 
@@ -24,7 +28,7 @@ class Entry:
     name: str
     folder: Path
     setting: Setting
-    seconds: list[float] = field(default_factory=list)  # for each round
+    seconds: list[float] = field(default_factory=list)  # for each round; in training, for a token
     outputs: Outputs = field(default_factory=list)
 
     @property
@@ -36,9 +40,11 @@ def race(entries: list[Entry], job: Job, texts: list[str], warm_up: list[str], r
     """Load and warm every entry, then time them all in each round. They take turns to go first."""
     with ExitStack() as stack:
         turns = [(entry, stack.enter_context(_worker())) for entry in entries]
+        for _, worker in turns:
+            stack.callback(worker.submit, through.stop_servers)
         for loading in [worker.submit(_load, entry, job) for entry, worker in turns]:
             loading.result()
-        for _, worker in turns:
+        for _, worker in turns if warm_up else ():
             worker.submit(_time, job, warm_up).result()
         for _ in range(rounds):
             for entry, worker in turns:
@@ -62,7 +68,11 @@ def _worker() -> ProcessPoolExecutor:
 
 def _load(entry: Entry, job: Job) -> None:
     global _run
-    _run = contender(entry.name).load(job, entry.folder, **entry.setting)
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: job.threads])
+    os.environ["RAYON_NUM_THREADS"] = str(job.threads)  # the tokenizer's
+    os.environ |= AVX2 if job.avx2 else {}
+    load = contender(entry.name).load if job.via == "python" else partial(getattr(through, job.via), entry.name)
+    _run = load(job, entry.folder, **entry.setting)
 
 
 def _time(job: Job, texts: list[str]) -> tuple[float, Outputs]:
@@ -71,7 +81,7 @@ def _time(job: Job, texts: list[str]) -> tuple[float, Outputs]:
     outputs = [output for call in calls for output in _run(call)]
     seconds = time.perf_counter() - start
     assert len(outputs) == len(texts), f"{len(outputs)} outputs for {len(texts)} texts"
-    return seconds, outputs
+    return 1 / outputs[0] if job.task == "train" else seconds, outputs
 
 
 def _high_water() -> int:
