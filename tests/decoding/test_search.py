@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 import torch
 
+from loomlet import ops
 from loomlet.config.recipe import DecodingConfig
-from loomlet.decoding.beam import HORIZON, beam_search
+from loomlet.decoding.beam import beam_search
 from loomlet.decoding.constraints import ban
 from loomlet.decoding.stepper import Stepper
 from loomlet.models.block import Packed
+from loomlet.ops.beams import HORIZON
+from loomlet.ops.beams import extend_beams as plain_extension
 from loomlet.packing import Ragged
 
 START, END = 2, 3
@@ -76,3 +79,20 @@ def test_constraints_and_the_length_cap(either_path, random_network):
     ending = search(ban([token for token in range(23) if token not in (7, END)]), ban([END], until=1))
     assert ending.finished
     assert set(ending.tokens) == {7}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_step_equals_its_definition_with_ties_bans_and_priorities(either_path, seed):
+    rng, beam = np.random.default_rng(seed), 1 + seed % 4
+    caps, penalties = rng.integers(1, 12, 9), np.linspace(1, 3, 12, dtype=np.float32)
+    ours, defined = (ops.Beams(caps, penalties, beam, START, END) for _ in range(2))
+    while rows := ours.live.stop - ours.live.start:
+        gains = torch.from_numpy(rng.choice(np.float32([-0.25, -0.5, -1, -3, -np.inf]), (rows, 5)))
+        ids = torch.from_numpy(rng.integers(END, 20, (rows, 5)))
+        priorities = torch.from_numpy(rng.permutation(rows * 5)).float() if seed % 3 == 0 else None
+        defined.live, defined.length = ours.live, ours.length + 1
+        added = plain_extension(defined, gains, ids, priorities)
+        ops.extend_beams(ours, gains, ids, priorities)
+        assert ours.live.stop - ours.live.start == added
+        for name in "parents", "tokens", "scores":
+            assert np.array_equal(*(getattr(beams, name)[: ours.live.stop] for beams in (ours, defined)))

@@ -12,7 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from loomlet.packing import Ids
+from loomlet.ops import Beams
+from loomlet.packing import Ids, ranks_within
 
 Floats = NDArray[np.floating]
 MORE_BEAM = 2
@@ -41,24 +42,32 @@ class Carrying:
             needs[-1] = 2**count - 1
         self.met = np.zeros((len(demands), 1), np.int64)
 
-    def offers(self, logits: Tensor, gains: Floats, ids: Ids) -> tuple[Floats, Ids]:
-        """Each row's likeliest free tokens, and then its demands. Those that it may not write gain -∞."""
+    def offers(self, beams: Beams, logits: Tensor, *likeliest: Tensor) -> tuple[Tensor, ...]:
+        """Each row's likeliest free tokens, and then its demands: their gains, ids and priorities.
+
+        Those that it may not write gain -∞.
+        """
+        gains, ids = (x.cpu().numpy() for x in likeliest)
         places = torch.from_numpy(np.hstack([ids[:, :1], self.tokens])).to(logits.device)
         picked = logits.gather(1, places).cpu().numpy()
         allowed = (self.needs & ~self.met | self.bits & self.met) == 0
         free = ~(ids[:, :, None] == self.tokens[:, None]).any(2) & ~np.isin(ids, self.reserved)
         gains = np.hstack([gains, picked[:, 1:] - picked[:, :1] + gains[:, :1]])
-        return np.where(np.hstack([free, allowed]), gains, -np.inf), np.hstack([ids, self.tokens])
+        gains, ids = np.where(np.hstack([free, allowed]), gains, -np.inf), np.hstack([ids, self.tokens])
+        return tuple(map(torch.from_numpy, (gains, ids, self._priorities(beams, gains))))
 
-    def ranked(self, totals: Floats, order: Ids, rows: Ids, beam: int) -> Ids:
-        """From each sentence's offers by score: the best few, and then by turns the best for each count met."""
-        columns = np.arange(totals.shape[1] // rows.shape[1])[::-1]
-        counts = np.bitwise_count(self.met)[rows] + ((columns > 0) & (columns <= self.width))
-        counts = np.take_along_axis(counts.reshape(totals.shape), order, 1)[:, :, None] == np.arange(self.width + 1)
-        turns = (counts.cumsum(1) * counts).sum(2)
-        turns[:, : beam // 2] = 0
-        turns[np.take_along_axis(totals, order, 1) == -np.inf] = totals.size
-        return np.take_along_axis(order, turns.argsort(1, kind="stable"), 1)
+    def _priorities(self, beams: Beams, gains: Floats) -> Floats:
+        """Of each sentence's offers by score: the best few, and then by turns the best for each count met."""
+        costs, columns = -(gains + beams.scores[beams.live, None]).ravel(), np.arange(gains.shape[1])[::-1]
+        counts = (np.bitwise_count(self.met) + ((columns > 0) & (columns <= self.width))).ravel()
+        owners = beams.sentences[beams.live].repeat(len(columns))
+
+        def ranks(groups: Ids) -> Ids:
+            order = np.lexsort((costs, groups))
+            return ranks_within(groups[order])[order.argsort()]
+
+        turns = (1 + ranks(owners * (self.width + 2) + counts)) * (ranks(owners) >= beams.beam // 2)
+        return -np.lexsort((costs, turns)).argsort().astype(np.float32)
 
     def advance(self, parents: Ids, ids: Ids) -> None:
         self.tokens, self.needs = self.tokens[parents], self.needs[parents]

@@ -14,12 +14,13 @@ from torch import Tensor
 from loomlet.packing import Pack, Reach
 
 from . import cpu, plain
+from .beams import Beams
 from .engine import Engine, engine
 from .noise import draw, noise, same_noise
 from .plain import AdamRule, Move
 from .quantised import Quantised
 
-__all__ = ["AdamRule", "Engine", "Move", "Quantised", "engine", "noise", "same_noise"]
+__all__ = ["AdamRule", "Beams", "Engine", "Move", "Quantised", "engine", "noise", "same_noise"]
 
 Weight = Tensor | Quantised
 
@@ -119,6 +120,16 @@ def output_loss(x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, 
 def likeliest(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Each row's highest log-probabilities, best first, and their ids: fp32 [R, V] -> two of [R, count]."""
     return _path().likeliest(logits, count)
+
+
+def extend_beams(beams: Beams, gains: Tensor, ids: Tensor, priorities: Tensor | None = None) -> None:
+    """Give each sentence the best of the tokens on offer, [R, count], to its live hypotheses. It uses up `gains`.
+
+    The best are the likeliest, or else those with the highest `priorities`, [R · count].
+    """
+    beams.length += 1
+    added = _path().extend_beams(beams, gains, ids, priorities)
+    beams.live = slice(beams.live.stop, beams.live.stop + added)
 
 
 def likelihoods(logits: Tensor, labels: Tensor) -> Tensor:

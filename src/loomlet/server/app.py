@@ -55,7 +55,11 @@ def create_app(models: Catalogue, key: str | None, loopback: bool) -> Guard:
         return error_reply(request.scope["path"], status, getattr(error, "detail", None) or str(error))
 
     handlers: Any = dict.fromkeys([Refusal, LoomletError, HTTPException], refused)
-    app = FastAPI(openapi_url=None, lifespan=lifespan, exception_handlers=handlers, redirect_slashes=False)
+    # With OpenTelemetry's variables set, FastAPI would report requests, whose addresses may hold texts or the key.
+    silent: Any = dict.fromkeys(["tracing", "metrics", "logs", "auto_configure"], False)
+    app = FastAPI(
+        openapi_url=None, lifespan=lifespan, exception_handlers=handlers, redirect_slashes=False, telemetry=silent
+    )
     app.state.models = models
     for method, routes in ROUTES.items():  # plain routes, which have no dependencies to solve
         for path, endpoint in routes.items():

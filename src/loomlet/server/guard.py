@@ -4,6 +4,8 @@ import asyncio
 import hmac
 import ipaddress
 import re
+from contextlib import suppress
+from functools import lru_cache
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -13,8 +15,10 @@ from .replies import Refusal, error_reply
 
 OPEN = "/", "/page.js", "/page.css", "/health"  # these tell nothing of the models
 KEY_IN_FIELDS = "/translate", "/languages"  # where LibreTranslate's clients put it
+UNWATCHED_SECONDS = 0.05  # most requests are answered sooner, and are spared a task that waits for a hang-up
 
 
+@lru_cache(16)
 def is_loopback(host: str) -> bool:
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
@@ -68,25 +72,25 @@ class Guard:
         """With the body read, the next message can only be that the client has gone. Its work is then cancelled."""
         unread: list[Message] = [{"type": "http.request", "body": scope["body"]}]
 
-        working = True
-
         async def again() -> Message:
             return unread.pop() if unread else await asyncio.Future()
 
-        def hung_up(_: object) -> None:
-            if working:
-                wait.reschedule(0)
+        async def watch() -> None:
+            await receive()
+            wait.reschedule(0)
 
-        try:
+        def start_watching() -> None:
+            nonlocal watcher
+            watcher = asyncio.create_task(watch())
+
+        with suppress(TimeoutError):
             async with asyncio.timeout(None) as wait:
-                (watcher := asyncio.ensure_future(receive())).add_done_callback(hung_up)
+                watcher: asyncio.Handle | asyncio.Task[None]
+                watcher = asyncio.get_running_loop().call_later(UNWATCHED_SECONDS, start_watching)
                 try:
                     await self.app(scope, again, send)
                 finally:
-                    working = False
                     watcher.cancel()
-        except TimeoutError:
-            pass
 
 
 async def _body(headers: Headers, receive: Receive) -> bytes | None:

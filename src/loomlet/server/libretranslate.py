@@ -28,11 +28,12 @@ class Asked(Fields):
 
 async def _fields(request: Request) -> dict[str, Any]:
     """From the address, and from a body of JSON or a form."""
-    fields, body = dict[str, Any](request.query_params), request.scope["body"]
-    if request.headers.get("content-type", "").startswith("multipart/"):
+    fields = dict[str, Any](request.query_params if request.scope["query_string"] else ())
+    body, kind = request.scope["body"], request.headers.get("content-type", "")
+    if kind.startswith("multipart/"):
         async with request.form(max_files=0, max_fields=MOST_FIELDS) as form:
             fields |= form
-    elif body.lstrip()[:1] == b"{" or "json" in request.headers.get("content-type", ""):
+    elif body.lstrip()[:1] == b"{" or "json" in kind:
         fields |= json_object(body) if body else {}
     else:
         if body.count(b"&") > MOST_FIELDS:

@@ -32,6 +32,7 @@ MODULES = (
     "norm",
     "cells",
     "updates",
+    "beams",
     "embedding",
     "replay",
 )

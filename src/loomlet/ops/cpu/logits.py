@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
+from loomlet.ops.beams import HORIZON, Beams
 from loomlet.ops.engine import engine
 
 from .arena import empty
@@ -65,6 +66,14 @@ def likeliest(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
     scores, ids = torch.empty(rows, count), torch.empty(rows, count, dtype=torch.int64)
     launch("likeliest", threads, rows, size, logits, count, scores, ids)
     return scores, ids
+
+
+def extend_beams(beams: Beams, gains: Tensor, ids: Tensor, priorities: Tensor | None) -> int:
+    assert gains.shape == ids.shape and gains.shape[0] == beams.live.stop - beams.live.start
+    places = torch.empty(beams.weighed + 1, dtype=torch.int64)
+    launch("extend_beams", 1, *ids.shape, gains, ids, priorities, beams.live.start, beams.length, HORIZON, beams.beam,
+           beams.weighed, beams.end, *beams.tensors, places)  # fmt: skip
+    return places.tolist()[0]
 
 
 def likelihoods(logits: Tensor, labels: Tensor) -> Tensor:
