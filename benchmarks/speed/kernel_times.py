@@ -19,10 +19,10 @@ from unittest.mock import patch
 sys.path.append(str(Path(__file__).parents[1]))  # for harness.py
 
 from contenders import Run, contender
+from contenders.shared import tokenizer_in
 from llvmlite import binding
 from models import Models
 from rows import ROWS
-from tokenizers import Tokenizer
 
 from loomlet.ops.cpu import launch, tape
 
@@ -99,7 +99,7 @@ def main() -> None:
     for name in args.rows:
         row = ROWS[name]
         folder = models.folder(row.job.model)
-        texts = row.read(args.data, Tokenizer.from_file(str(folder / "tokenizer.json")))[: row.count]
+        texts = row.read(args.data, tokenizer_in(folder))[: row.count]
         run = contender("loomlet").load(replace(row.job, threads=1), folder)
         print(f"{row.title}: {profile(run, texts, peak)}")
 

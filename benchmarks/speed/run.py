@@ -17,6 +17,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1]))  # for harness.py
 
 from contenders import PEERS, contender
+from contenders.shared import tokenizer_in
 from harness import positive
 from models import Models, made
 from race import Entry, peak_bytes, race
@@ -54,7 +55,7 @@ def enter(name: str, job: Job, source: Path) -> Entry:
 
 
 def texts_of(name: str, models: Models) -> tuple[Tokenizer, list[str]]:
-    tokenizer = Tokenizer.from_file(str(models.folder(ROWS[name].job.model) / "tokenizer.json"))
+    tokenizer = tokenizer_in(models.folder(ROWS[name].job.model))
     return tokenizer, ROWS[name].read(models.data, tokenizer)[: ROWS[name].count]
 
 

@@ -38,7 +38,8 @@ def convert(job: Job, source: Path, out: Path) -> None:
         opset_version=17,
         dynamo=False,
     )
-    fused = optimize_model(str(plain), "bert", model.config.num_attention_heads, model.config.hidden_size)
+    config = model.model.config
+    fused = optimize_model(str(plain), "bert", config.num_attention_heads, config.hidden_size)
     assert fused.is_fully_optimized(), fused.get_fused_operator_statistics()
     fused.save_model_to_file(str(plain))
     quantize_dynamic(

@@ -24,7 +24,10 @@ def copy_tokenizers(source: Path, out: Path) -> None:
 
 
 def tokenizer_in(folder: Path, name: str = "tokenizer.json") -> Tokenizer:
-    return Tokenizer.from_file(str(folder / name))
+    tokenizer = Tokenizer.from_file(str(folder / name))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
 
 
 def encode(tokenizer: Tokenizer, texts: list[str]) -> list[list[int]]:
@@ -88,11 +91,16 @@ def _numbers(outputs: np.ndarray, batch: list[list[int]]) -> np.ndarray:
 
 def published(job: Job, source: Path, **options: str) -> Any:
     """The encoder in transformers, to convert."""
+    import torch
     from transformers import AutoModel, AutoModelForSequenceClassification
 
-    if job.task == "embed":
-        return AutoModel.from_pretrained(source, add_pooling_layer=False, **options)
-    return AutoModelForSequenceClassification.from_pretrained(source, **options)
+    class Traceable(torch.nn.Module):
+        def forward(self, input_ids: Any, attention_mask: Any, token_type_ids: Any) -> Any:
+            return self.model(input_ids=input_ids, attention_mask=attention_mask, token_type_ids=token_type_ids)[0]
+
+    kind, traceable = AutoModel if job.task == "embed" else AutoModelForSequenceClassification, Traceable()
+    traceable.model = kind.from_pretrained(source, **options)
+    return traceable.eval()
 
 
 def _batches(longest_first: list[list[int]], tokens: int) -> Iterator[list[list[int]]]:

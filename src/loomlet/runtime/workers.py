@@ -1,7 +1,9 @@
 """Whole batches on separate cores: no core waits for another, and one batch's Python hides behind another's kernels."""
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -34,3 +36,15 @@ def each_batch(work: Callable[[Batch], Result], batches: Sequence[Batch]) -> lis
         return list(map(wanted_work, batches))
     with ThreadPoolExecutor(now.threads, initializer=now.start_worker) as pool:
         return list(pool.map(wanted_work, batches))
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For bounded work that holds many objects and makes no cycles. They would set off walks through all of PyTorch's."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -61,6 +61,9 @@ def with_tags(bundle: Bundle, sentences: Sequence[Tagged]) -> Iterator[list[int 
     )
     scores = chain.from_iterable(_scores(bundle, batch) for batch in in_lists(readings, BATCH))
     for each, its_spans in zip(sentences, spans, strict=True):
+        if not its_spans:
+            yield list(each.tokens)
+            continue
         edges, marks, outer = _word_edges(each, bundle.target), each.segment.marks, list[Span]()
         lengths = np.arange(len(edges)) - np.arange(len(edges))[:, None]
         for span in its_spans:

@@ -15,6 +15,7 @@ from loomlet.data.marks import SPACED_LETTER, Mark, without_marks
 from loomlet.data.segments import Line, Segment
 from loomlet.data.stand_ins import Encoded
 from loomlet.decoding.carrying import Demands
+from loomlet.runtime.workers import uncollected
 from loomlet.store.folder import Bundle
 
 from .tag_places import Tagged, holds_values_together, with_tags
@@ -48,6 +49,7 @@ class Part:
     flags: list[str] = field(default_factory=list)
 
 
+@uncollected()
 def translate(bundle: Bundle, texts: Sequence[str], config: DecodingConfig, lengths: Lengths = FREE,
               glossary: Glossary | None = None) -> list[Translation]:  # fmt: skip
     """A sentence that loses a term or a number is translated again, with those as values."""

@@ -51,7 +51,8 @@ class Settle(Function):
 
     @staticmethod
     def backward(ctx: Any, _: None) -> tuple[Tensor | None, ...]:
-        d_out, x = (torch.cat(side) for side in zip(*ctx.book, strict=True))
+        rows, sides = sum(x.shape[0] for _, x in ctx.book), zip(*ctx.book, strict=True)
+        d_out, x = (torch.cat(side, out=empty(rows, side[0].shape[1], dtype=side[0].dtype)) for side in sides)
         ctx.book.clear()
         return *weight_gradients(d_out, x, *ctx.needs_input_grad[:2]), None
 

@@ -1,7 +1,7 @@
 """Attention over packed sequences of any length, in memory linear in that length.
 
 A block of queries lies across the lanes, so scores are [keys, queries] and the softmax needs no sum across lanes.
-The backward pass computes the weights again. If `paired`, the forward products take bf16 two to a word.
+The backward pass computes the weights again. If `paired`, the products take bf16 two to a word.
 """
 
 import math
@@ -11,7 +11,7 @@ from loomlet.ops.cpu.blocking import QUERIES
 
 from .functions import HIDDEN, ceil_div, exp, keep, share
 from .lanes import LANES, Lanes, as_bits, as_reals, called, fill, inline, lane_numbers, larger, where
-from .memory import Floats, Ints, fp32, given, load, load_pairs, store, transpose
+from .memory import Floats, Ints, bf16, fp32, given, load, load_pairs, store, transpose
 from .tile import make_tile
 
 WIDEST, ROWS = (4, 8) if processor().avx512 else (1, 6)  # a tile's vectors, and its rows if it has fewer than four
@@ -55,12 +55,14 @@ def gather(paired: bool, x: Floats, stride: int, rows: int, size: int, out: Floa
             store(fp32(out) + (i * padded + (j // 2 if paired else j)), LANES, values)
 
 
-@inline
-def gather_row_pairs(x: Floats, stride: int, rows: int, size: int, out: Floats, padded: int) -> None:
-    for i in range(0, rows, 2):
+@called
+def gather_right(paired: bool, x: Floats, stride: int, rows: int, size: int, out: Floats, padded: int) -> None:
+    """The same for the right side of a product, where a word is of two neighbouring rows."""
+    gather(False, x, stride, 0 if paired else rows, size, out, padded)
+    for i in range(0, rows if paired else 0, 2):
         for j in range(0, size, LANES):
             second = load(x + ((i + 1) * stride + j), size - j if i + 1 < rows else 0)
-            store(out + (i // 2 * padded + j), LANES, pair_up(load(x + (i * stride + j), size - j), second))
+            store(fp32(out) + (i // 2 * padded + j), LANES, pair_up(load(x + (i * stride + j), size - j), second))
 
 
 @inline
@@ -84,6 +86,18 @@ def dot_with(paired: bool, x: Floats, rows: int, block: Floats, stride: int, cou
         for j in range(0, padded, LANES):
             transpose(spare + j, padded, spare + (LANES * padded + j * lanes + i), lanes)
     product(paired, rows, lanes, words, x, padded, 1, spare + LANES * padded, zeros, 0, out)
+
+
+@called
+def add_weighted(paired: bool, weights: Floats, keys: int, lanes: int, x: Floats, stride: int, count: int, size: int,
+                 spare: Floats, halved: Floats, sums: Floats) -> None:  # fmt: skip
+    """sums[keys] += weights[keys, count] @ x, for `count` rows where they lie. `halved` is scratch space."""
+    padded = ceil_div(size, LANES) * LANES
+    gather_right(paired, x, stride, count, size, spare, padded)
+    for at in range(0, keys * lanes if paired else 0, LANES):
+        store(bf16(halved) + at, LANES, load(fp32(weights) + at, LANES))
+    words, left, left_row = (ceil_div(count, 2), halved, lanes // 2) if paired else (count, weights, lanes)
+    product(paired, keys, padded, words, left, left_row, 1, spare, sums, padded, sums)
 
 
 @inline
@@ -143,16 +157,14 @@ def attend(thread: int, threads: int, sequences: int, heads: int, size: int, cau
         sequence, head = job // heads, job % heads
         length = kv_offsets[sequence + 1] - kv_offsets[sequence]
         values, weights = keys + length * padded, keys + 2 * length * padded
-        d_scores, fp32_keys = weights + length * QUERIES, weights + 2 * length * QUERIES
-        d_keys, d_values = fp32_keys + length * padded, fp32_keys + 2 * length * padded
+        d_scores, right = weights + length * QUERIES, weights + 2 * length * QUERIES
+        d_keys, d_values = right + length * padded, right + 2 * length * padded
         k_at = kv_offsets[sequence] * kv_row + kv_at + head * size
         gather(paired, kv + k_at, kv_row, length, size, keys, gathered)
-        if paired and not given(d_q):
-            gather_row_pairs(kv + (k_at + width), kv_row, length, size, values, padded)
-        else:
-            gather(paired, kv + (k_at + width), kv_row, length, size, values, gathered)
+        gather_right(paired, kv + (k_at if given(d_q) else k_at + width), kv_row, length, size,
+                     right if given(d_q) else values, padded)  # fmt: skip
         if given(d_q):
-            gather(False, kv + k_at, kv_row, length, size, fp32_keys, padded)
+            gather(paired, kv + (k_at + width), kv_row, length, size, values, gathered)
             for at in range(0, 2 * length * padded, LANES):
                 store(d_keys + at, LANES, 0.0)
 
@@ -174,19 +186,17 @@ def attend(thread: int, threads: int, sequences: int, heads: int, size: int, cau
                     store(weights + (j * lanes + i), LANES, load(weights + (j * lanes + i), LANES) * kept)
 
             if given(d_q):
-                gather(False, out + out_at, width, count, size, spare, padded)
-                product(False, seen, padded, count, weights, lanes, 1, spare, d_values, padded, d_values)
-                gather(False, q + q_at, q_row, count, size, spare, padded)
-                product(False, seen, padded, count, d_scores, lanes, 1, spare, d_keys, padded, d_keys)
-                product(False, count, padded, seen, d_scores, 1, lanes, fp32_keys, zeros, 0, results)
+                add_weighted(paired, weights, seen, lanes, out + out_at, width, count, size, spare, weights, d_values)
+                add_weighted(paired, d_scores, seen, lanes, q + q_at, q_row, count, size, spare, weights, d_keys)
+            mix, words = d_scores if given(d_q) else weights, ceil_div(seen, 2) if paired else seen
+            for j in range(0, seen if paired else 0, 2):
+                for i in range(j * lanes, (j + 1) * lanes, LANES):
+                    second = load(fp32(mix) + (i + lanes), LANES) if j + 1 < seen else fill(0.0)
+                    store(fp32(mix) + (i - j // 2 * lanes), LANES, pair_up(load(fp32(mix) + i, LANES), second))
+            product(paired, count, padded, words, mix, 1, lanes, right if given(d_q) else values, zeros, 0, results)
+            if given(d_q):
                 scatter(results, padded, count, size, one, 0, d_q + q_at, q_row)
             else:
-                for j in range(0, seen if paired else 0, 2):
-                    for i in range(j * lanes, (j + 1) * lanes, LANES):
-                        second = load(weights + (i + lanes), LANES) if j + 1 < seen else fill(0.0)
-                        store(weights + (i - j // 2 * lanes), LANES, pair_up(load(weights + i, LANES), second))
-                words = ceil_div(seen, 2) if paired else seen
-                product(paired, count, padded, words, weights, 1, lanes, values, zeros, 0, results)
                 scatter(results, padded, count, size, shares, 1, out + out_at, width)
 
         if given(d_q):
