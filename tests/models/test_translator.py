@@ -12,7 +12,7 @@ from loomlet.packing import Pack, Ragged
 from loomlet.runtime.choice import choose
 from loomlet.tasks.pair_batches import PairBatch
 from loomlet.tasks.translate import pair_loss
-from loomlet.training.presets import PRESETS
+from loomlet.training.translation.presets import PRESETS
 
 FAMILIES = {
     "paper": {},

@@ -6,8 +6,9 @@ import pytest
 from loomlet.config.recipe import Budget
 from loomlet.data.corpus import Corpus
 from loomlet.errors import LoomletError
-from loomlet.training.presets import check_settings, resolve
+from loomlet.training.presets import check_settings
 from loomlet.training.settings import overlay, parse_assignments, read_settings
+from loomlet.training.translation.presets import resolve
 
 MULTI30K = Path(__file__).parents[3] / "shared/data/multi30k"
 

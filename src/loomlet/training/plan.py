@@ -5,13 +5,14 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.config.recipe import Recipe
 from loomlet.config.tuning import TuningRecipe
 from loomlet.errors import LoomletError
 from loomlet.machine import memory
+from loomlet.models.network import Network
 from loomlet.tasks import Scores, Task
 
 from .state import State
@@ -25,7 +26,7 @@ class Plan(Protocol):
     @property
     def recipe(self) -> Recipe | TuningRecipe | PretrainingRecipe: ...
     @property
-    def network(self) -> nn.Module: ...
+    def network(self) -> Network: ...
     @property
     def tasks(self) -> dict[str, Task]: ...
     @property

@@ -10,7 +10,7 @@ from loomlet.files import replacing, write_text
 from loomlet.messages import duration, log
 from loomlet.runtime.choice import Choice
 
-from .settings import to_yaml
+from .recipe_text import to_yaml
 from .state import State
 
 

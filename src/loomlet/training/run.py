@@ -26,7 +26,7 @@ from .pretraining.plan import PretrainingPlan
 from .pretraining.word2vec import train_word2vec
 from .run_folder import Request, RunFolder
 from .state import State, load_state, load_tensors, save_checkpoint
-from .translation_plan import TranslationPlan
+from .translation.plan import TranslationPlan
 from .tuning.plan import TuningPlan
 
 PLANS: dict[type, Any] = {Recipe: TranslationPlan, TuningRecipe: TuningPlan, PretrainingRecipe: PretrainingPlan}
@@ -49,9 +49,8 @@ class Run:
         self.plan: Plan = planner(asked, None if state else request.settings, folder.path, choice, self._off_the_clock)
         self.state = state or State(recipe=self.plan.recipe)
         self.started -= self.state.budget_seconds
-        self.parameters = sum(weight.numel() for weight in self.plan.network.parameters())
 
-        saving = 1.2 + self.parameters * 1e-7  # seconds for the files, the picture and the interpreter's exit
+        saving = 1.2 + self.plan.network.size * 1e-7  # seconds for the files, the picture and the interpreter's exit
         saving += 3 * (planner is TuningPlan)  # and for the report and the libraries that score it
         deadline = self.started + 60 * (self.state.recipe.budget.minutes or math.inf) - saving
         self.trainer = Trainer(self.plan.network, self.plan.tasks, self.state, deadline)
@@ -82,7 +81,7 @@ class Run:
             "epochs": self.trainer.epochs,
             "seconds": time.monotonic() - self.started,
             "tokens_per_second": state.tokens_per_second,
-            "parameters": self.parameters,
+            "parameters": self.plan.network.size,
             "valid": valid,
         }
         if state.first_scores:

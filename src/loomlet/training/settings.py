@@ -1,48 +1,20 @@
 """Where a recipe's settings come from (YAML files, `--set`, presets), and how they combine."""
 
-import io
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
-
 from loomlet.config.pretraining import PRESET_NAMES
-from loomlet.config.recipe import Recipe, Training
+from loomlet.config.recipe import Recipe
 from loomlet.config.schema import Settings, merge, suggest
 from loomlet.config.tuning import TUNING_TASKS
-from loomlet.data.limits import DEEPEST, LARGEST_RECIPE, too_deep
+from loomlet.data.limits import LARGEST_RECIPE
 from loomlet.data.text import read_text
 from loomlet.errors import LoomletError
 
+from .recipe_text import from_yaml
+
 TASKS = "translate", *TUNING_TASKS, *PRESET_NAMES
-MOST_ALIASES = 32
 BUNDLED = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
-
-
-def _parse(text: str, origin: str) -> Any:
-    try:
-        _check_size(text, origin)
-        return YAML(typ="safe", pure=True).load(text)  # YAML 1.2, where 1e-9 is a number and `no` is a word
-    except (YAMLError, ValueError, TypeError) as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{origin}, line {mark.line + 1}" if mark else origin
-        raise LoomletError(f"{place} is not valid YAML: {getattr(error, 'problem', error)}.") from None
-
-
-def _check_size(text: str, origin: str) -> None:
-    """Aliases of aliases could stand for billions of settings, or for themselves."""
-    opened, aliases = [], 0
-    for event in YAML(typ="safe", pure=True).parse(text):
-        if isinstance(event, CollectionStartEvent):
-            opened.append(event.anchor)
-        elif isinstance(event, CollectionEndEvent):
-            opened.pop()
-        aliases += isinstance(event, AliasEvent)
-        if len(opened) > DEEPEST or (isinstance(event, AliasEvent) and event.anchor in opened):
-            raise too_deep(origin)
-        if aliases > MOST_ALIASES:
-            raise LoomletError(f"{origin} has over {MOST_ALIASES} aliases. Write some of them out.")
 
 
 def read_settings(name: str | Path) -> Settings:
@@ -54,7 +26,7 @@ def read_settings(name: str | Path) -> Settings:
         raise LoomletError(
             f"{name} is not a task, a bundled recipe or a .yaml file. {suggest(str(name), [*TASKS, *BUNDLED])}"
         )
-    settings = _parse(read_text(path, LARGEST_RECIPE), str(path))
+    settings = from_yaml(read_text(path, LARGEST_RECIPE), str(path))
     if not isinstance(settings, dict):
         raise LoomletError(f"{path} must hold `key: value` lines, starting with one such as `task: translate`.")
     parent = settings.pop("extends", None)
@@ -114,11 +86,5 @@ def parse_assignments(assignments: list[str]) -> Settings:
         key, equals, value = assignment.partition("=")
         if not equals or not key.strip():
             raise LoomletError(f"--set takes KEY=VALUE, such as model.width=256, not {assignment!r}.")
-        settings[key.strip()] = _parse(value, f"--set {assignment}")
+        settings[key.strip()] = from_yaml(value, f"--set {assignment}")
     return settings
-
-
-def to_yaml(recipe: Training) -> str:
-    yaml, text = YAML(), io.StringIO()
-    yaml.dump(recipe.model_dump(mode="json"), text)
-    return text.getvalue()

@@ -16,9 +16,10 @@ from loomlet.models.first_weights import initialise, initialise_stack
 from loomlet.models.single import SingleStack
 from loomlet.store.bundles import StackBundle, Stored
 
+from ..costs import stack_weights
 from ..inheriting import inherit
 from ..plan import check_memory
-from .presets import Start, block_weights
+from .auto import Start
 
 SAMPLE_A_TOKEN = 1000  # characters of text to learn a vocabulary from, for each token of it
 WAVES = {"lm": 0.1, "masked-lm": 0.03}
@@ -44,7 +45,7 @@ def new_bundle(recipe: PretrainingRecipe, text: RawText, stored: Stored | None) 
     if recipe.task == "elmo":
         return _new_elmo(recipe, text)
     writes, old = recipe.task == "lm", stored and stored.bundle
-    check_memory(block_weights(recipe.model))
+    check_memory(stack_weights(recipe.model))
     size = recipe.tokenizer.vocab_size
     vocabulary = _with_end(old.vocabulary, size - 1, writes) if isinstance(old, StackBundle) else _learnt(recipe, text)
     names = ["lm"] if writes else ["masked_lm", "next_sentence"][: 1 + recipe.masking.next_sentence]
@@ -64,7 +65,7 @@ def new_bundle(recipe: PretrainingRecipe, text: RawText, stored: Stored | None) 
 
 def _new_elmo(recipe: PretrainingRecipe, text: RawText) -> StackBundle:
     """Any word can be read. Those that it learns to predict are the commonest of the ones that recur."""
-    size, weights = recipe.tokenizer.vocab_size, block_weights(recipe.model, recipe.elmo)
+    size, weights = recipe.tokenizer.vocab_size, stack_weights(recipe.model, recipe.elmo)
     check_memory(weights + size * recipe.model.width // 2)
     counts, _ = count_words((piece.text for piece in text.training(SAMPLE_A_TOKEN * size / text.size)), size)
     head = HeadConfig(

@@ -17,13 +17,13 @@ from loomlet.tasks.elmo import ElmoTask
 from loomlet.tasks.lm import LanguageTask
 from loomlet.tasks.masked_lm import MaskedTask
 
-from ..auto import BYTES_A_TOKEN
+from ..costs import BYTES_A_TOKEN, text_workload
 from ..inheriting import origin_of
 from ..plan import OffTheClock
 from ..state import State
+from .auto import Amount, resolve_pretraining
 from .first_model import new_bundle, start_from
 from .material import given_text, opening_of, surveyed, text_files
-from .presets import Amount, resolve_pretraining, workload
 
 PREPARED = 3  # times the text that a budget in minutes can train on, at most
 ALWAYS_PREPARED = 2e6  # tokens
@@ -55,7 +55,7 @@ class PretrainingPlan:
             self.recipe = resolve_pretraining(settings, amount, choice.speed, start)
             self.bundle = new_bundle(self.recipe, text, stored)
         recipe, model, self.network = self.recipe, self.recipe.model, self.bundle.network.to(choice.engine.device)
-        total, _ = workload(recipe, amount.tokens, choice.speed)
+        total, _ = text_workload(recipe, amount.tokens, choice.speed)
         share = min(1.0, max(PREPARED * total, ALWAYS_PREPARED) / amount.tokens) if recipe.budget.minutes else 1.0
         if share < 1:
             log.info(f"The budget is too short for all the text, so {share:.1%} of it, from all over, is prepared.")
@@ -70,7 +70,7 @@ class PretrainingPlan:
                 f"The {'validation' if task.train.count else 'training'} data has no text. Check its path."
             )
         self.tasks = dict[str, Task]({recipe.task: task})
-        _, self.seconds = workload(recipe, task.epoch_tokens, choice.speed)
+        _, self.seconds = text_workload(recipe, task.epoch_tokens, choice.speed)
         log.info(f"Data: {task.epoch_tokens:,} tokens to train on. Documents: {text.count:,}.")
         log.info(
             f"Model ({recipe.backbone or recipe.preset}): {model.layers} layers, width {model.width}, "

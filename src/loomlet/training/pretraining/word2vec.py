@@ -23,8 +23,8 @@ from .. import peers
 from ..report import draw_curves, write_records
 from ..run_folder import Request, RunFolder
 from ..state import State, save_checkpoint
+from .auto import Amount, resolve_pretraining
 from .material import surveyed, text_files
-from .presets import Amount, resolve_pretraining
 
 STEP = 10_000  # words for each thread
 

@@ -10,8 +10,8 @@ from loomlet.config.schema import Settings, merge
 from loomlet.config.tuning import TuningRecipe
 from loomlet.data.language import foreign_language
 
-from ..auto import adapting_steps, along, step_tokens
-from ..pretraining.presets import block_weights
+from ..costs import stack_weights, step_tokens
+from ..rules import adapting_steps, along
 from ..settings import overlay
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class Amount(NamedTuple):
 
 def _trains_elmo(config: StackConfig) -> bool:
     """A small one gains from the task's own words. A large one would be slow, and spoilt by the reader's rate."""
-    return bool(config.words and config.words.elmo and block_weights(config.model, config.words.elmo) < SMALL_ELMO)
+    return bool(config.words and config.words.elmo and stack_weights(config.model, config.words.elmo) < SMALL_ELMO)
 
 
 def tokens_a_second(config: StackConfig, speed: float) -> float:
@@ -92,10 +92,10 @@ def tokens_a_second(config: StackConfig, speed: float) -> float:
     if words := config.words:  # small steps take several times as long; ELMo's tokens are bytes
         reader = 8 * words.reader * (model.width + words.reader)
         cost = 6 * (
-            10 * reader + (9 if _trains_elmo(config) else 4) * block_weights(model, words.elmo) * bool(words.elmo)
+            10 * reader + (9 if _trains_elmo(config) else 4) * stack_weights(model, words.elmo) * bool(words.elmo)
         )
         return speed / cost * (4 if words.elmo else 1)
-    weights = block_weights(model)
+    weights = stack_weights(model)
     return speed * EFFICIENCY / 6 / (weights + config.causal * config.vocab_size * model.width)
 
 

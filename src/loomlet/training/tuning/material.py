@@ -19,7 +19,7 @@ from loomlet.tasks.exam import read_labelled
 from loomlet.tasks.kinds import needs_for
 from loomlet.tasks.labels import merged_spellings
 
-BYTES_A_TOKEN = 4.4
+from ..costs import BYTES_A_PUBLISHED_TOKEN
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Material:
     def tokens(self, examples: list[Any]) -> float:
         """A guess. A context is read with each of its choices."""
         again = (each.texts[0] * (len(each.texts) - 2) for each in examples if self.kind == "choose")
-        return sum(len(text.encode()) / BYTES_A_TOKEN + 3 for text in chain(self.texts(examples), again))
+        return sum(len(text.encode()) / BYTES_A_PUBLISHED_TOKEN + 3 for text in chain(self.texts(examples), again))
 
     @cached_property
     def labels(self) -> list[str]:

@@ -6,12 +6,14 @@ from loomlet.data.corpus import Corpus
 from loomlet.errors import LoomletError
 from loomlet.store.folder import Bundle
 
-from .auto import BYTES_A_TOKEN, PLACEHOLDERS, adapting_steps, along, step_tokens, workload
-from .settings import apply_preset
+from ..costs import step_tokens, translation_workload
+from ..rules import adapting_steps, along, check_shape_kept
+from ..settings import apply_preset
+from .auto import PLACEHOLDERS, epoch_tokens
 
 
 def adapting_recipe(settings: Settings, start: Bundle, corpus: Corpus, speed: float) -> Recipe:
-    config, tokens = start.config, corpus.target_bytes / BYTES_A_TOKEN + corpus.count
+    config, tokens = start.config, epoch_tokens(corpus)
     epochs = round(along(tokens, {2e3: 20, 1e5: 8, 1e6: 3, 1e7: 1}))
     preset = merge({
         "model": config.model.model_dump() | {"dropout": max(0.1, config.model.dropout)},
@@ -24,12 +26,11 @@ def adapting_recipe(settings: Settings, start: Bundle, corpus: Corpus, speed: fl
         "validation": {"at_start": True, "never_worse": True},
     })  # fmt: skip
     recipe = apply_preset(preset, settings)
-    own = config.model.model_dump()
-    changed = [f"model.{key}" for key, value in recipe.model if value != own[key] and "dropout" not in key]
-    changed += ["tokenizer"] * (recipe.tokenizer != Recipe(task="translate").tokenizer)
+    check_shape_kept(recipe.model, config.model, recipe.backbone)
+    changed = ["tokenizer"] * (recipe.tokenizer != Recipe(task="translate").tokenizer)
     changed += ["augment"] * bool(not config.carries and any(dict(recipe.augment).values()))
     if changed:
         raise LoomletError(f"`{changed[0]}` cannot be set when adapting {recipe.backbone}. Leave it out.")
-    total, _ = workload(recipe, start.network.vocab_size, corpus.count, tokens, speed)
+    total, _ = translation_workload(recipe, start.network.vocab_size, corpus.count, tokens, speed)
     steps = min(total, 2 * epochs * tokens) / step_tokens(recipe.batch, corpus.count, tokens)
     return apply_preset(merge(preset, adapting_steps(steps, config.model.width)), settings)

@@ -1,0 +1,1 @@
+"""Training a translator: its pairs, its first model and its settings."""
