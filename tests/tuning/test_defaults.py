@@ -14,7 +14,7 @@ from loomlet.config.tuning import TaskConfig
 from loomlet.data.holding_out import hold_out
 from loomlet.tasks.labels import Labels
 from loomlet.tasks.lessons import Choices
-from loomlet.tasks.tuning import temperature
+from loomlet.tasks.temperature import temperature
 from loomlet.training.tuning.auto import choose_backbone
 from loomlet.training.tuning.material import read_material
 

@@ -23,6 +23,7 @@ from .head import Head, sides
 from .learning import in_parts, last_states, token_loss
 from .lessons import Choices, Lesson
 from .scoring import with_extremes
+from .temperature import temperature
 
 MOST_WINDOWS = 4  # of one text in one step; each visit to a longer text draws others
 MISTAKES = 20  # kept for the report
@@ -145,24 +146,3 @@ class TuningTask:
 
 def _readings(part: Part) -> list[Reading]:
     return [reading for lesson in part.lessons for option in lesson.options for reading in option]
-
-
-def temperature(choices: list[Choices]) -> float:
-    """The divisor of the logits that fits these outcomes best (Guo et al. 2017).
-
-    As in Platt's scaling, a little of each target is spread over the other classes, or a small set with no
-    mistake would call for certainty.
-    """
-    from scipy.optimize import minimize_scalar
-
-    doubt = 1 / (2 + sum(len(each.gold) for each in choices))
-
-    def loss(log_temperature: float) -> float:
-        total = 0.0
-        for logits, gold, _ in choices:
-            scores = (logits.double() / math.exp(log_temperature)).log_softmax(1)
-            spread = scores.where(scores.isfinite(), torch.nan).nanmean(1)
-            total -= float(((1 - doubt) * scores[range(len(gold)), gold] + doubt * spread).sum())
-        return total
-
-    return round(math.exp(minimize_scalar(loss, bounds=(-1.4, 2.3), method="bounded", options={"xatol": 1e-3}).x), 3)
