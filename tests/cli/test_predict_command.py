@@ -133,3 +133,11 @@ def test_a_piped_table_gets_each_answer_at_once(tiny_checkpoint):
             process.stdin.write(line)
             assert json.loads(process.stdout.readline())["prediction"]["text"] in "Mai"
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize(("name", "line"), [("masks.txt", 6), ("masks.csv", 7)])
+def test_a_row_without_a_mask_is_named_by_its_line(run, tiny_checkpoint, name, line):
+    header = "text\n" * name.endswith(".csv")
+    Path(name).write_text(header + "Mai [MASK]\n" * 3 + "\nJuni [MASK]\nJuli\n")
+    with pytest.raises(loomlet.LoomletError, match=f"{name}, line {line}: .*'Juli' has none"):
+        run("predict", tiny_checkpoint("bert", "masked_lm"), name)

@@ -8,6 +8,8 @@ from typing import Any
 from loomlet.data.table_formats import Row, cell_text
 from loomlet.data.tables import JSON_LINES
 from loomlet.data.text import suffix_of
+from loomlet.errors import LoomletError
+from loomlet.tasks.head import BadInput
 
 from .outputs import json_lines, text_writer
 from .streams import Source
@@ -48,7 +50,13 @@ Windows = Iterator[tuple[list[Row], Sequence[Any]]]
 
 def _results(source: Source, run: Run, title: str, out: Path | None) -> Windows:
     for rows in source.windows(title, to_screen=out is None):
-        yield rows, run(list(map(source.chosen.texts, rows)))
+        inputs = list(map(source.chosen.texts, rows))
+        try:
+            results = run(inputs)
+        except BadInput as error:
+            line = rows[inputs.index(error.texts)].line
+            raise LoomletError(f"{source.chosen.table.path}, line {line}: {error}") from None
+        yield rows, results
 
 
 def _write_objects(windows: Windows, fields: Callable[[Any], dict[str, Any]], out: Path | None) -> None:

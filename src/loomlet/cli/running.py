@@ -32,7 +32,6 @@ def translate(
     from loomlet.data.text import suffix_of
 
     from .outputs import check_table_out
-    from .results import write_translations
     from .streams import Source
 
     source = None
@@ -44,6 +43,8 @@ def translate(
     elif json or (out and suffix_of(out) in TABLES):
         raise LoomletError("XLIFF is written back as XLIFF. Leave --json out, and give --out a name such as done.xlf.")
     from loomlet.api.loading import load
+
+    from .results import write_translations
 
     loaded = load(model, device=device, precision=precision, threads=threads)
     translations, options = loaded.translations, {"beam": beam, "glossary": loaded.glossary(glossary)}

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from loomlet.errors import LoomletError
 
-from .head import BLANK, DIGITS, Head, Prediction, Texts, likeliest, read_windows, softmax
+from .head import BLANK, DIGITS, BadInput, Head, Prediction, Texts, likeliest, read_windows, softmax
 from .windows import Tokens
 
 Choices = list[dict[str, Any]]  # for one mask, the likeliest first
@@ -22,9 +22,8 @@ def fill(head: Head, inputs: Sequence[Texts], *, top: int = 0) -> list[Predictio
     split = [marker.split(text) for (text,) in inputs]
     for text, *rest in split:
         if text.strip() and not rest:
-            raise LoomletError(
-                f"This model fills in [MASK], and {text[:60]!r} has none. Put one where a word is missing."
-            )
+            message = f"This model fills in [MASK], and {text[:60]!r} has none. Put one where a word is missing."
+            raise BadInput(message, (text,))
     # The space before a mask belongs to the token that will take its place.
     tokens = iter(vocabulary.encode([piece.rstrip() for pieces in split for piece in pieces]))
     windows = [head.frame.around(*_with_masks([next(tokens) for _ in pieces], mask)) for pieces in split]

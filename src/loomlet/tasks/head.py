@@ -12,6 +12,7 @@ from torch import Tensor
 
 from loomlet import ops
 from loomlet.config.heads import HeadConfig
+from loomlet.errors import LoomletError
 from loomlet.runtime.reading import Reading, read
 from loomlet.store.bundles import StackBundle
 
@@ -31,6 +32,14 @@ class Prediction:
 
 
 BLANK = Prediction(None, 0.0)
+
+
+class BadInput(LoomletError):
+    """One input that a head cannot read. A caller that knows where these `texts` came from can say so."""
+
+    def __init__(self, message: str, texts: Texts = ()) -> None:
+        super().__init__(message)
+        self.texts = texts
 
 
 @dataclass(frozen=True)
