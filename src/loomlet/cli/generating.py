@@ -1,6 +1,5 @@
 """The `generate` command."""
 
-import json as json_format
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +7,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from loomlet.errors import LoomletError
-from loomlet.messages import inert
 
 from .options import Device, Json, Model, Precision, Threads
 
@@ -38,6 +36,7 @@ def generate(
     from loomlet.data.parallel import Columns, read_pairs
     from loomlet.data.text import read_text, stream_lines
 
+    from .outputs import json_lines, text_writer
     from .streams import arriving_lines
 
     options: dict[str, Any] = {
@@ -71,20 +70,17 @@ def generate(
 
     if not lines and prompt is None:
         prompt = "\n".join(stream_lines(sys.stdin.buffer, "standard input"))
-    if not (lines or modes or json):
-        for piece in loaded.stream(prompt, **options):
-            _write(piece)
-        return _write("\n")
-    for prompts in arriving_lines(None, 256, quiet=True) if prompt is None else [[prompt]]:
-        for number, result in enumerate(results(prompts)):
-            text = result["prediction" if choice else "text"]
-            if json:
-                _write(json_format.dumps(result, ensure_ascii=False) + "\n")
-            elif lines:
-                _write(" ".join(text.splitlines()) + "\n")
-            else:
-                _write(f"---\n{text}\n" if number else f"{text}\n")
-
-
-def _write(text: str) -> None:
-    print(inert(text) if sys.stdout.isatty() else text, end="", flush=True)
+    with text_writer(None) as write:
+        if not (lines or modes or json):
+            for piece in loaded.stream(prompt, **options):
+                write(piece)
+            return write("\n")
+        for prompts in arriving_lines(None, 256, quiet=True) if prompt is None else [[prompt]]:
+            for number, result in enumerate(results(prompts)):
+                text = result["prediction" if choice else "text"]
+                if json:
+                    write(json_lines([result]))
+                elif lines:
+                    write(" ".join(text.splitlines()) + "\n")
+                else:
+                    write(f"---\n{text}\n" if number else f"{text}\n")

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from loomlet.messages import log
+
 from . import show
 from .options import Device, Json, Model, Precision, Threads
 
@@ -18,7 +20,7 @@ def export(
     """Save a model in another library's format."""
     from loomlet.api.export import export
 
-    export(model, to, out, task=task)
+    log.info("Wrote %s.", export(model, to, out, task=task))
 
 
 def info(

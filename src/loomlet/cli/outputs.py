@@ -1,17 +1,16 @@
 """Where results go: standard output, or a file that appears only once it is whole."""
 
-import gzip
+import codecs
 import json
-import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from loomlet.data.tables import MEMORIES
 from loomlet.data.text import suffix_of
 from loomlet.errors import LoomletError
-from loomlet.files import check_out, draft_of
+from loomlet.files import check_out, draft_of, output_file
 from loomlet.messages import inert
 
 if TYPE_CHECKING:
@@ -34,15 +33,11 @@ def check_table_out(out: Path | None, source: Path | None, as_json: bool = False
 
 @contextmanager
 def text_writer(out: Path | None, encoding: str = "utf-8") -> Iterator[Callable[[str], None]]:
-    with ExitStack() as stack:
-        file: Any = sys.stdout
-        if out:
-            opener = gzip.open if out.suffix.lower() == ".gz" else open
-            file = stack.enter_context(opener(stack.enter_context(draft_of(out)), "wt", encoding=encoding, newline=""))
-        on_screen = file.isatty()
+    with output_file(out) as file:
+        on_screen, encoder = file.isatty(), codecs.getincrementalencoder(encoding)()
 
         def write(text: str) -> None:
-            file.write(inert(text) if on_screen else text)
+            file.write(encoder.encode(inert(text) if on_screen else text))
             file.flush()
 
         yield write

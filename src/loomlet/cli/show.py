@@ -31,7 +31,8 @@ def scores(fields: Result) -> Iterator[str]:
         yield ""
     figures = {key: value for key, value in fields.items() if isinstance(value, int | float) and key != "examples"}
     line = "  ".join(f"{NAMES.get(key, key)} {_figure(key, value)}" for key, value in figures.items())
-    yield f"{line}  on {fields['examples']:,} {'pairs' if 'bleu' in fields else 'examples'}".lstrip()
+    count, unit = fields["examples"], "pair" if "bleu" in fields else "example"
+    yield f"{line}  on {count:,} {unit}{'s' * (count != 1)}".lstrip()
     if baseline := fields.get("baseline"):
         yield "Always saying {label}: accuracy {accuracy:.2f}  macro_f1 {macro_f1:.2f}".format_map(baseline)
     if "signature" in fields:
