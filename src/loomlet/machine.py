@@ -1,6 +1,5 @@
 """What this computer offers: cores, instruction sets and a place for caches."""
 
-import math
 import os
 import platform
 from contextlib import suppress
@@ -68,21 +67,26 @@ def processor() -> Processor:
 
 def default_threads() -> tuple[int, str]:
     """How many threads to use, and why: the tightest of the limits that apply."""
+    import psutil
     from joblib import cpu_count  # knows about affinity masks, and quotas in both versions of cgroups
 
-    allowed, physical = cpu_count(), cpu_count(only_physical_cores=True)
+    threads, reason = cpu_count(), "the CPU quota or affinity of this process"
+    if threads == (os.cpu_count() or 1):
+        threads, reason = min(threads, psutil.cpu_count(logical=False) or threads), "one for each physical core"
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    if asked.isdecimal() and 0 < int(asked) < physical:
+    if asked.isdecimal() and 0 < int(asked) < threads:
         return int(asked), "set by OMP_NUM_THREADS"
-    if allowed < (os.cpu_count() or 1):
-        return physical, "the CPU quota or affinity of this process"
-    return physical, "one for each physical core"
+    return threads, reason
 
 
 @cache
 def memory() -> float:
-    """The bytes that this process may hold: the machine's, or less in a container. Where the system tells."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf]
+    """The bytes that this process may hold: the machine's, or less in a container or under `ulimit -v`."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    if hasattr(psutil, "RLIMIT_AS") and (cap := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        limits.append(cap)
     for name in "memory.max", "memory/memory.limit_in_bytes":
         with suppress(OSError, ValueError):
             limits.append(int(Path("/sys/fs/cgroup", name).read_text()))

@@ -63,6 +63,11 @@ def test_threads_follow_the_quota(monkeypatch):
     assert machine.default_threads() == (1, "the CPU quota or affinity of this process")
 
 
+def test_counting_cores_needs_no_other_program():
+    code = "import warnings, loomlet.machine; warnings.simplefilter('error'); print(loomlet.machine.default_threads())"
+    assert python(code, PATH="") == python(code)
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_a_missing_device_is_an_error():
     with pytest.raises(LoomletError, match="no cuda device"):
