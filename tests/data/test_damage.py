@@ -3,13 +3,16 @@
 import gzip
 import json
 import random
+import subprocess
+import sys
 import zipfile
 from contextlib import suppress
 
 import pytest
+import xlsxwriter
 
 from loomlet import LoomletError
-from loomlet.data import limits, text
+from loomlet.data import table_formats, text, workbooks
 from loomlet.data.columns import Layout, Needs
 from loomlet.data.conll import read_sentences
 from loomlet.data.documents import read_documents
@@ -42,6 +45,7 @@ READERS = [
     ("a.tsv", "de\ten\nEin Hund\tA dog\n", pairs),
     ("a.jsonl", '{"text": "a", "label": 1, "more": {"b": [1, 2]}}\n{"text": "b", "label": 0}\n', examples),
     ("a.json", json.dumps({"data": [{"paragraphs": [{"context": "Ana sang.", "qas": [QUESTION]}]}]}), examples),
+    ("a.json", '[{"text": "a", "label": 1},\n{"text": "b", "label": 0}]', examples),
     ("a.conll", "-DOCSTART- O\n\nAna B-PER\nsang O\n\n# a\nHi O\n", lambda x: list(read_sentences([x], Layout()))),
     ("a.txt", "one\n\ntwo\nthree é\n", lambda path: list(read_documents([path], "paragraph"))),
     ("a.vec", "2 2\ndog 0.1 -2\ncat 1e-3 4\n", read_vectors),
@@ -89,10 +93,53 @@ def test_aliases_that_multiply_or_loop(tmp_path):
 
 def test_what_unzips_too_far(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "LONGEST_LINE", 1 << 21)
-    monkeypatch.setattr(limits, "LARGEST_WHOLE", 1 << 20)
+    monkeypatch.setattr(workbooks, "LARGEST_WHOLE", 1 << 20)
     (tmp_path / "a.tsv.gz").write_bytes(gzip.compress(b"a\tb\n" + b"c" * (8 << 20)))
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * (8 << 20))
     for name, message in ("a.tsv.gz", "line 2 is too large"), ("a.xlsx", "is too large"):
         with pytest.raises(LoomletError, match=message):
             pairs(tmp_path / name)
+
+
+def test_an_open_quote_holds_no_more_than_a_line_may(tmp_path, monkeypatch):
+    monkeypatch.setattr(table_formats, "LONGEST_LINE", 1 << 21)
+    (tmp_path / "a.csv").write_text('de,en\na,b\n"c' + ("d" * 1000 + "\n") * 3000 + '",e\n')
+    with pytest.raises(LoomletError, match=r"line 3.*limit"):
+        pairs(tmp_path / "a.csv")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory must hold")
+@pytest.mark.parametrize("strays", [["XFD1048576"], ["XFD1", "A1048576"]])
+def test_a_far_cell_is_refused_before_room_is_made_for_it(tmp_path, strays):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for cell in "A1", "B1", *strays:
+            sheet.write(cell, "text")
+    code = """
+import pathlib, resource
+from loomlet.data.tables import open_table
+resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))
+open_table(pathlib.Path("a.xlsx"), header=False)"""
+    result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert "LoomletError: a.xlsx has a sheet that reaches to XFD1048576" in result.stderr
+
+
+def test_a_far_cell_in_ods(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>a</text:p></table:table-cell>'
+    rows = '<table:table-row table:number-rows-repeated="1048575"><table:table-cell/></table:table-row>'
+    columns = '<table:table-cell table:number-columns-repeated="16383"/>'
+
+    def read(*sheets):
+        tables = "".join(f'<table:table table:name="S{i}">{sheet}</table:table>' for i, sheet in enumerate(sheets))
+        spaces = f'xmlns:table="{workbooks.ODS[1:-1]}" xmlns:office="o" xmlns:text="x"'
+        with zipfile.ZipFile(path := tmp_path / f"{len(sheets)}.ods", "w") as book:
+            book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            book.writestr("META-INF/manifest.xml", "<manifest/>")
+            book.writestr("content.xml", f"<doc {spaces}>{tables}</doc>")
+        return list(read_pairs([path], Columns(sheet="1")))
+
+    padded = f"<table:table-row>{cell}{cell}{columns}</table:table-row>{rows}"  # as LibreOffice pads a formatted sheet
+    assert read(padded, f"<table:table-row>{columns}{cell}</table:table-row>") == [("a", "a")]
+    with pytest.raises(LoomletError, match="reaches to XFD1048576"):
+        read(f"{rows}<table:table-row>{columns}{cell}</table:table-row>")

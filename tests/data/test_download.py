@@ -37,6 +37,8 @@ def site(tmp_path):
 def test_a_download_is_kept_and_reused(site, cache, tmp_path):
     path = fetch(f"{site}/train.de.gz", SHA256)
     assert (path.parent, path.suffixes, path.read_bytes()) == (cache, [".de", ".gz"], CONTENT)
+    path.write_bytes(CONTENT[:3])
+    assert fetch(f"{site}/train.de.gz", SHA256).read_bytes() == CONTENT
     (tmp_path / "train.de.gz").unlink()
     assert fetch(f"{site}/train.de.gz", SHA256) == path
 

@@ -37,6 +37,7 @@ def examples(path, needs=CLASSES, **layout):
         "text,label\nGreat phone,1\n\nToo slow,0\n",
         "Umfrage\n\nNr;Meinung;Stimmung\n7;Great phone;1\n8;Too slow;0\n",
         "Details,,,\nid,year,text,label\n7,2020,Great phone,1\n8,2021,Too slow,0\n",
+        "Details,Values\ntext,label\nGreat phone,1\nToo slow,0\n",
         "gj04\t1\t\tGreat phone\ngj04\t0\t*\tToo slow\n",
         "label,title,review\n1,My view,Great phone\n0,A pity,Too slow\n",
         '{"id": 0, "a": {"text": "Great phone"}, "y": 1}\n{"id": 1, "a": {"text": "Too slow"}, "y": 0}\n',

@@ -30,6 +30,8 @@ def pairs(*paths, **columns):
         "Source text,Target text\n",
         "My list\n\nen-US,de_DE\n",
         "src,tgt\n",
+        "Ours,Theirs\nen,de\n",
+        "My list\nOurs,Theirs\nEnglish,German\n",
     ],
 )
 def test_a_header_is_recognised(write, top):
@@ -53,6 +55,8 @@ def test_an_open_choice_is_the_users(write):
     assert pairs(path, source="en", target="de") == pairs(path, source="3", target="2") == PAIRS
     with pytest.raises(LoomletError, match=r"1 'fr', 2 'de-DE', 3 'en-US'.*--source and --target"):
         pairs(path)
+    with pytest.raises(LoomletError, match=r"text: 1 'fr', 3 'de', 4 ''\. "):
+        pairs(write("fr,,de,,\nSalut,,Hallo,Hi,\n", "gaps.csv"))
     with pytest.raises(LoomletError, match="no column called 'es'"):
         pairs(path, source="es", target="de")
 

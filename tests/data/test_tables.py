@@ -7,6 +7,7 @@ import zipfile
 
 import pyarrow.parquet
 import pytest
+import xlsxwriter
 
 from loomlet.data.table_formats import SAMPLE
 from loomlet.data.tables import open_table
@@ -47,6 +48,16 @@ def test_delimited_files_as_spreadsheets_save_them(tmp_path, name, separator, qu
     assert read(path) == (NAMES, ROWS)
 
 
+@pytest.mark.parametrize(("name", "separator"), [("t.tsv", ","), ("t.tsv", ";"), ("t.tsv", "|"), ("t.csv", "|")])
+def test_an_unlikely_separator_must_split_every_row_alike(tmp_path, name, separator):
+    with (path := tmp_path / name).open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows([NAMES, *ROWS])
+    assert read(path) == (NAMES, ROWS)
+    for prose in ["Hi, you", "Run, now"], ["1,000 cats", "2,000 dogs", "no birds"], ["1,000 cats"]:
+        path.write_text("\n".join(lines := [line.replace(",", separator) for line in prose]))
+        assert read(path, header=False) == (None, [[line] for line in lines])
+
+
 @pytest.mark.parametrize("strays", [['"Hi', 'there"'], ['"Hi," he said'], ['"Hi"', 'a 5" nail']])
 def test_stray_quotes_in_tsv_are_text_however_late(tmp_path, strays):
     rows = [["plain", "row"]] * SAMPLE + [[cell, "x"] for cell in strays]
@@ -59,6 +70,8 @@ def test_nested_records_have_dotted_names(tmp_path):
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), tmp_path / "t.parquet")
     for name in "t.jsonl", "unmarked":
         (tmp_path / name).write_text("\n\n".join(map(json.dumps, records)))
+    for indent in None, 2:
+        (tmp_path / f"array-{indent}.json").write_text(json.dumps(records, indent=indent))
     for path in tmp_path.iterdir():
         assert read(path) == (["a.text", "label"], ROWS)
 
@@ -71,6 +84,15 @@ def test_workbooks(tmp_path):
         read(path)
 
 
+def test_a_far_cell_with_only_a_format_is_no_part_of_the_table(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        for line, cells in enumerate([NAMES, *ROWS]):
+            sheet.write_row(line, 0, cells)
+        sheet.write_blank("XFD1048576", None, book.add_format({"bold": True}))
+    assert read(tmp_path / "t.xlsx") == (NAMES, ROWS)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -78,6 +100,9 @@ def test_workbooks(tmp_path):
         ("t.csv", 'a,b\nx,y\n"x,y\nx,y\n', "line 3: the row is not valid CSV"),
         ("t.csv", "a,b\n", "no rows"),
         ("t.jsonl", '{"a": 1}\n{"a": \n', "line 2"),
+        ("t.json", '[{"a": 1},\n{"a": ]', "line 2 is not valid JSON"),
+        ("t.json", '[{"a": 1}, "b"]', "item 2 of the list"),
+        ("t.json", '[{"a": "\\ud83d"}]', "half of a character"),
         ("t.xlsx", "text", "not a readable workbook"),
         ("t.parquet", "text", "not a readable Parquet"),
         ("t.xml", '<?xml version="1.0"?>', "is XML"),

@@ -137,9 +137,11 @@ def _is_header(layout: Layout, needs: Needs, rows: list[list[str]], index: int) 
             return fold(named[0]) in names
     if any(len(cell) > 60 or needs.is_label(cell) or as_number(cell) is not None for cell in cells):
         return False
-    known = sum(bool(re.fullmatch(f"{TEXT}|{FIRST}|{SECOND}|{LABEL}|id", name)) for name in names)
+    known, known_below = (sum(map(_is_usual_name, row)) for row in [*rows[index : index + 2], []][:2])
     if known == len(cells):
         return True
+    if known_below >= max(2, len(cells)):  # this row names groups of columns
+        return False
     # Otherwise a header is wider than any title above it, spans the row below, and is unlike the values under it.
     widths = [sum(map(bool, row)) for row in rows]
     if len(cells) < min(2, max(widths)) or len(cells) <= max(widths[:index], default=0):
@@ -153,6 +155,10 @@ def _is_header(layout: Layout, needs: Needs, rows: list[list[str]], index: int) 
     words = 1 if len(cells) == 1 else 3
     namelike = all(len(cell.split()) <= words and cell[-1] not in ".!?。！？" for cell in cells)
     return bool(known) or (namelike and any(_unlike(name, values, needs) for name, values in columns))
+
+
+def _is_usual_name(cell: str) -> bool:
+    return bool(re.fullmatch(f"{TEXT}|{FIRST}|{SECOND}|{LABEL}|id", fold(cell)))
 
 
 def _unlike(name: str, values: list[str], needs: Needs) -> bool:

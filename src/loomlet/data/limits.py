@@ -1,9 +1,7 @@
 """How large and how deep an input may be."""
 
 import json
-import zipfile
-from contextlib import suppress
-from pathlib import Path
+import re
 from typing import Any
 
 from loomlet.errors import LoomletError
@@ -11,7 +9,9 @@ from loomlet.errors import LoomletError
 LONGEST_LINE = 1 << 27  # characters; some corpora are one line of 100 MB
 LARGEST_WHOLE = 1 << 28  # characters or bytes of a file that is held in memory
 LARGEST_RECIPE = 1 << 18
+MOST_CELLS = 1 << 25  # of a sheet, the empty ones included
 DEEPEST = 100  # levels of JSON, YAML or inline XML
+SAFELY: dict[str, Any] = {"resolve_entities": False, "no_network": True, "load_dtd": False, "huge_tree": True}  # lxml
 
 
 def too_large(name: object, most: int) -> LoomletError:
@@ -33,10 +33,9 @@ def parse_json(text: str, name: object) -> Any:
         level = [inner for each in nested for inner in each]
     if level:
         raise too_deep(name)
+    try:
+        if re.search(r"\\u[dD]", text):
+            json.dumps(parsed, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise LoomletError(f"{name} holds half of a character, such as a cut emoji. Remove it.") from None
     return parsed
-
-
-def check_workbook(path: Path) -> None:
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:  # the reader names any damage
-        if sum(each.file_size for each in archive.infolist()) > (most := 4 * LARGEST_WHOLE):
-            raise too_large(path, most)

@@ -15,11 +15,10 @@ from lxml import etree
 from loomlet.errors import LoomletError
 
 from .language import same_language
-from .limits import DEEPEST, too_deep
+from .limits import DEEPEST, SAFELY, too_deep
 from .table_formats import Records
 from .text import open_file
 
-SAFELY: dict[str, Any] = {"resolve_entities": False, "no_network": True, "load_dtd": False, "huge_tree": True}
 UNITS = "{*}trans-unit", "{*}segment"  # of XLIFF 1.2 and 2
 XML = "{http://www.w3.org/XML/1998/namespace}"
 WRAPPERS, OPENERS, CLOSERS = ("g", "pc", "hi", "mrk"), ("bpt", "bx", "sc"), ("ept", "ex", "ec")

@@ -1,4 +1,4 @@
-"""Each format of table as plain rows, before a header or a width is settled."""
+"""Delimited text, JSON and Parquet as plain rows, before a header or a width is settled."""
 
 import csv
 import json
@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from loomlet.data.limits import check_workbook, parse_json
-from loomlet.data.text import open_file, suffix_of
+from loomlet.data.limits import LONGEST_LINE, parse_json
+from loomlet.data.text import joined, open_file, suffix_of
 from loomlet.errors import LoomletError
 
 SAMPLE = 1000  # rows that settle a table's layout
@@ -41,7 +41,7 @@ def usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:
 
 def delimited_rows(path: Path, lines: Iterable[str], preview: Callable[[], Iterable[str]]) -> Iterator[Row]:
     """`preview` gives as much of the text as may be read ahead, to settle its separator and quotes."""
-    csv.field_size_limit(2**31 - 1)
+    csv.field_size_limit(LONGEST_LINE)
     head, suffix = [line.replace("\r", " ") for line in islice(preview(), SAMPLE)], suffix_of(path)
     usual = "," if suffix == ".csv" else "\t"
 
@@ -50,11 +50,12 @@ def delimited_rows(path: Path, lines: Iterable[str], preview: Callable[[], Itera
         return (count, True) if width > 1 else (0, separator == usual)
 
     # A tie goes to the first, which is the least likely to be part of the text.
-    separator = max("\t" if suffix == ".tsv" else "\t;,", key=regularity)
+    likely = "\t" if suffix == ".tsv" else "\t;,"
+    separator = max((each for each in "\t;,|" if each in likely or _splits_evenly(head, each)), key=regularity)
     if separator == "\t" and not _is_quoted(preview()):
         yield from (Row(number, line.split("\t"), None, None, "\t") for number, line in enumerate(lines, 1))
         return
-    enclosed = any(re.search(f"(^|{separator})'.*'($|{separator})", line) for line in head)
+    enclosed = any(re.search(f"(^|[{separator}])'.*'($|[{separator}])", line) for line in head)
     quote = max("\"'", key=partial(regularity, separator)) if enclosed and separator != "\t" else '"'
     reader, line = _parse((line.replace("\r", " ") for line in lines), separator, quote, strict=True), 1
     try:
@@ -71,6 +72,14 @@ def delimited_rows(path: Path, lines: Iterable[str], preview: Callable[[], Itera
 def _parse(lines: Iterable[str], separator: str, quote: str = '"', strict: bool = False) -> Any:
     ended = (f"{line}\n" for line in lines)
     return csv.reader(ended, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict)
+
+
+def _splits_evenly(lines: list[str], separator: str) -> bool:
+    """Whether an unlikely separator is plainly the one. Prose has a space after a comma, and not one in each line."""
+    if any("\t" in line for line in lines) or not re.search(rf"[{separator}]\S", next(filter(str.strip, lines), "")):
+        return False
+    widths = [len(cells) for cells in _parse(lines, separator) if any(cells)]
+    return len(widths) > 1 and len(set(widths)) == 1
 
 
 def _is_quoted(lines: Iterable[str]) -> bool:
@@ -90,42 +99,12 @@ def _is_quoted(lines: Iterable[str]) -> bool:
     return True
 
 
-def sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    check_workbook(path)
-    try:
-        with open_file(path) as stream:
-            book = CalamineWorkbook.from_filelike(stream)
-        load = partial(book.get_sheet_by_name, load_merged_cells=False)
-        if name is None:
-            shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            found = [title for title in shown if load(title).height] or shown[:1]
-        else:
-            found = [title for title in book.sheet_names if fold(title) == fold(name)]
-            found = found or [title for n, title in enumerate(book.sheet_names, 1) if str(n) == name]
-        if len(found) != 1:
-            cause = "several sheets" if found else f"no sheet {name!r}"
-            raise LoomletError(f"{path} has {cause}. Pick one of {book.sheet_names} with --sheet.")
-        rows = load(found[0]).to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise LoomletError(f"{path} is not a readable workbook ({error}). Save it again as xlsx.") from None
-    for line, cells in enumerate(rows, 1):  # a workbook keeps every number as a float
-        yield Row(line, [f"{cell:.15g}" if isinstance(cell, float) else cell_text(cell) for cell in cells], cells)
-
-
 def json_records(path: Path, lines: Iterable[str]) -> Records:
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         try:
             record = parse_json(line, f"{path}, line {number}")
-            if "\\ud" in line.lower():
-                json.dumps(record, ensure_ascii=False).encode()
-        except UnicodeEncodeError:
-            raise LoomletError(
-                f"{path}, line {number} holds half of a character, such as a cut emoji. Remove it."
-            ) from None
         except ValueError:
             record = None
         if not isinstance(record, dict):
@@ -134,6 +113,27 @@ def json_records(path: Path, lines: Iterable[str]) -> Records:
                 'Write one whole object on each line, such as {"id": 1, "text": "Hello"}.'
             )
         yield number, record
+
+
+def json_document(path: Path, lines: Iterable[str]) -> Any:
+    try:
+        return parse_json(joined(lines, path), path)
+    except json.JSONDecodeError as error:
+        raise LoomletError(f"{path}, line {error.lineno} is not valid JSON ({error.msg}). Export it again.") from None
+    except ValueError:
+        raise LoomletError(f"{path} holds a number that is too long. Put it in quotes.") from None
+
+
+def array_records(path: Path, lines: Iterable[str]) -> list[tuple[int, dict[str, Any]]]:
+    """The objects of a JSON array. Each one's number stands for its line."""
+    records = list(enumerate(json_document(path, lines), 1))
+    for number, record in records:
+        if not isinstance(record, dict):
+            raise LoomletError(
+                f"{path}: item {number} of the list is not a JSON object. "
+                'Write each row as one, such as {"id": 1, "text": "Hello"}.'
+            )
+    return records
 
 
 def parquet_records(path: Path) -> Records:

@@ -71,9 +71,10 @@ class Table:
         return name if name and self.find(name) == [index] else str(index + 1)
 
     def describe(self) -> str:
-        """The columns for an error message, by name or by their first cells."""
-        cells = self.names or self.sample[0]
-        return ", ".join(f"{number} {cell[:30]!r}" for number, cell in enumerate(cells, 1))
+        """The columns for an error message, by name or by their first cells. Empty ones are left out."""
+        cells = enumerate(self.names or self.sample[0])
+        filled = ((index, cell) for index, cell in cells if cell or any(row[index] for row in self.sample))
+        return ", ".join(f"{index + 1} {cell[:30]!r}" for index, cell in filled)
 
 
 def open_table(path: Path, *, header: bool | HeaderTest, sheet: str | None = None, all_keys: bool = False) -> Table:
@@ -82,7 +83,9 @@ def open_table(path: Path, *, header: bool | HeaderTest, sheet: str | None = Non
     With `all_keys`, JSON Lines are read to their end for the columns, and not only as far as the sample.
     """
     if suffix_of(path) in WORKBOOKS:
-        return _settle(path, formats.sheet_rows(path, sheet), header)
+        from loomlet.data.workbooks import sheet_rows
+
+        return _settle(path, sheet_rows(path, sheet), header)
     if suffix_of(path) == ".parquet":
         return record_table(path, formats.parquet_records(path), islice(formats.parquet_records(path), SAMPLE))
     if suffix_of(path) in MEMORIES:
@@ -115,6 +118,9 @@ def record_table(path: Path, records: Records, preview: Records, sample: int = S
 def _text_table(path: Path, lines: Iterable[str], preview: Callable[[], Iterable[str]], header: bool | HeaderTest,
                 sample: int, keyed: int | None) -> Table:  # fmt: skip
     opening = next(filter(None, map(str.strip, preview())), "")
+    if suffix_of(path) == ".json" and opening.startswith("["):
+        records = formats.array_records(path, lines)
+        return record_table(path, iter(records), iter(records))
     if suffix_of(path) in JSON_LINES or opening.startswith('{"'):
         keys = islice(formats.json_records(path, preview()), keyed)
         return record_table(path, formats.json_records(path, lines), keys, sample)
@@ -153,13 +159,14 @@ def _settle(path: Path, rows: Iterator[Row], header: bool | HeaderTest, size: in
 
 
 def _header_index(rows: list[list[str]], header: bool | HeaderTest) -> int | None:
-    """Find the header. Rows above it are titles only if they are narrower, or set off by an empty row."""
+    """Find the header. Rows above it are titles only if narrower or set off by an empty row; or one names groups."""
     filled = [sum(map(bool, cells)) for cells in rows]
     if header is False or not any(filled):
         return None
     if header is True:
         return next(index for index, count in enumerate(filled) if count >= min(2, max(filled)))
     for index, count in enumerate(filled[:TITLE_ROWS]):
-        if count and (count > max(filled[:index], default=0) or not filled[index - 1]) and header(rows, index):
+        above = filled[: max(0, index - (count > 1))]
+        if count and (count > max(above, default=0) or not filled[index - 1]) and header(rows, index):
             return index
     return None

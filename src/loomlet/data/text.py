@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,8 +21,12 @@ REFUSED_ENCODINGS = ["cp1251", "cp1253", "cp1256", "cp932", "cp949", "euc_jis_20
 
 def read_text(path: Path, most: int = LARGEST_WHOLE) -> str:
     """A file's whole text, with every line ended by LF."""
+    return joined(read_lines(path), path, most)
+
+
+def joined(lines: Iterable[str], path: Path, most: int = LARGEST_WHOLE) -> str:
     text = io.StringIO()
-    for line in read_lines(path):
+    for line in lines:
         if text.tell() + len(line) > most:
             raise too_large(path, most)
         text.write(f"{line}\n")

@@ -11,10 +11,9 @@ from lxml import etree
 
 from loomlet.errors import LoomletError
 
-from .limits import LARGEST_WHOLE, too_large
+from .limits import LARGEST_WHOLE, SAFELY, too_large
 from .memories import (
     INLINE_TAG,
-    SAFELY,
     UNITS,
     Element,
     inline_text,

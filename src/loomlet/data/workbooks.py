@@ -1,0 +1,92 @@
+"""A workbook's sheet as plain rows."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import accumulate
+from pathlib import Path
+from typing import IO
+
+from lxml import etree
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
+
+from loomlet.errors import LoomletError
+
+from .limits import LARGEST_WHOLE, MOST_CELLS, SAFELY, too_large
+from .table_formats import Row, cell_text, fold
+from .text import open_file
+
+ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+Extents = Iterator[tuple[int, int]]  # at each row that holds a value, the height and width of its sheet so far
+
+
+def sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
+    try:
+        with open_file(path) as stream:
+            _check_size(path, path.stat().st_ctime_ns)
+            book = CalamineWorkbook.from_filelike(stream)
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
+        if name is None:
+            shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+            found = [title for title in shown if load(title).height] or shown[:1]
+        else:
+            found = [title for title in book.sheet_names if fold(title) == fold(name)]
+            found = found or [title for n, title in enumerate(book.sheet_names, 1) if str(n) == name]
+        if len(found) != 1:
+            cause = "several sheets" if found else f"no sheet {name!r}"
+            raise LoomletError(f"{path} has {cause}. Pick one of {book.sheet_names} with --sheet.")
+        rows = load(found[0]).to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise LoomletError(f"{path} is not a readable workbook ({error}). Save it again as xlsx.") from None
+    for line, cells in enumerate(rows, 1):  # a workbook keeps every number as a float
+        yield Row(line, [f"{cell:.15g}" if isinstance(cell, float) else cell_text(cell) for cell in cells], cells)
+
+
+@lru_cache
+def _check_size(path: Path, _changed: int) -> None:
+    """The reader makes room for every cell up to the farthest, and ends the process if there is none."""
+    damage = OSError, zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, AttributeError
+    with suppress(*damage), zipfile.ZipFile(path) as archive:  # the reader names any damage
+        if sum(each.file_size for each in archive.infolist()) > (most := 4 * LARGEST_WHOLE):
+            raise too_large(path, most)
+        for name in archive.namelist():
+            if name == "content.xml" or "worksheets/" in name:
+                with suppress(*damage), archive.open(name) as part:
+                    _check_extents((_ods_extents if name == "content.xml" else _xlsx_extents)(part), path)
+
+
+def _check_extents(extents: Extents, path: Path) -> None:
+    for height, width in extents:
+        if height * width > MOST_CELLS:
+            raise LoomletError(
+                f"{path} has a sheet that reaches to {xl_rowcol_to_cell(height - 1, width - 1)}, and the limit is "
+                f"{MOST_CELLS:,} cells. Delete any stray cells far from the table, or save it as CSV."
+            )
+
+
+def _xlsx_extents(sheet: IO[bytes]) -> Extents:
+    """Cells that have only a format do not count, though they are part of the size that a sheet declares."""
+    height = width = 0
+    for _, row in etree.iterparse(sheet, tag="{*}row", **SAFELY):
+        height = int(row.get("r", height + 1))
+        if (last := next((cell for cell in reversed(row) if len(cell)), None)) is not None:
+            width = max(width, 1 + (xl_cell_to_rowcol(last.get("r"))[1] if last.get("r") else row.index(last)))
+            yield height, width
+        row.clear()
+
+
+def _ods_extents(sheets: IO[bytes]) -> Extents:
+    height = width = 0
+    for _, row in etree.iterparse(sheets, tag=[f"{ODS}table", f"{ODS}table-row"], **SAFELY):
+        if row.tag == f"{ODS}table":  # a sheet ends
+            height = width = 0
+            continue
+        height += int(row.get(f"{ODS}number-rows-repeated", 1))
+        ends = accumulate(int(cell.get(f"{ODS}number-columns-repeated", 1)) for cell in row)
+        if filled := [end for end, cell in zip(ends, row, strict=True) if len(cell)]:
+            width = max(width, filled[-1])
+            yield height, width
+        row.clear()
