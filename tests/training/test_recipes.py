@@ -26,6 +26,7 @@ MULTI30K = Path(__file__).parents[3] / "shared/data/multi30k"
         ("model={width: 100, heads: 8}", "such as one of [1, 2, 4, 5, 10]"),
         ("budget={steps: 1, epochs: 1}", "Give one budget, not epochs and steps"),
         ("model.heads=many", "model.heads cannot be 'many'"),
+        ("optimizer.rate=1,000", "optimizer.rate cannot be '1,000'"),
         ("model=3", "model cannot be 3"),
         ("preset=huge", "'auto', 'classic', 'base', 'big'"),
         ("model.width", "KEY=VALUE"),
@@ -36,6 +37,13 @@ def test_a_mistake_is_named_with_its_fix(assignment, message):
     with pytest.raises(LoomletError) as error:
         check_settings({"task": "translate"} | parse_assignments([assignment]))
     assert message in str(error.value)
+
+
+def test_a_decimal_comma_counts_only_in_a_number():
+    assignments = ["task=translate", "model.dropout=0,25", "optimizer.rate=1,5e-4", "budget.minutes=2,5", "source=0,5"]
+    recipe = check_settings(overlay({}, parse_assignments(assignments)))
+    assert (recipe.model.dropout, recipe.optimizer.rate, recipe.budget.minutes) == (0.25, 1.5e-4, 2.5)
+    assert recipe.source == "0,5"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -1,10 +1,11 @@
 """What all settings share: they are frozen and checked, and a mistake gets a message that suggests the fix."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from loomlet.errors import LoomletError
 
@@ -13,6 +14,17 @@ Settings = dict[str, Any]  # a part of a recipe, nested, and not yet checked
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _with_decimal_comma(cls, value: Any, check: Callable[[Any], Any]) -> Any:
+        """Where a number is wanted, 0,1 is one. 1,000 could be either of two, and stays an error."""
+        try:
+            return check(value)
+        except ValidationError:
+            if not isinstance(value, str) or not re.fullmatch(r"(0,\d+|\d+,\d\d?)([eE]-?\d+)?", value):
+                raise
+            return check(value.replace(",", "."))
 
     @classmethod
     def checked(cls, settings: Settings, origin: str = "") -> Self:
