@@ -1,8 +1,10 @@
 """When the machine lets a command down, it works or ends in one message, and the user's files are whole."""
 
+import json
 import os
 import resource
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -85,3 +87,27 @@ def test_a_model_too_large_to_load(trained, monkeypatch):
     monkeypatch.setattr("loomlet.runtime.weights.memory", lambda: 1000)
     with pytest.raises(LoomletError, match="GB to load"):
         loomlet.load(trained)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory must hold")
+def test_weights_beyond_a_cap_on_memory_are_not_called_damaged(trained, tmp_path):
+    folder, size = shutil.copytree(trained, tmp_path / "m"), 64 << 30
+    header = json.dumps({"x": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}}).encode()
+    with (folder / "model.safetensors").open("wb") as file:  # sparse, so it takes no room
+        file.truncate(file.write(len(header).to_bytes(8, "little") + header) + size)
+    result = subprocess.run(
+        [*LOOMLET, "translate", folder],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (size // 2, size // 2)),
+        input=b"",
+        capture_output=True,
+    )
+    assert result.returncode == 2 and b"does not fit in memory" in result.stderr
+
+
+def test_no_network(command, monkeypatch):
+    with socket.socket() as deaf:  # our own port, on which nothing listens
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        _, errors = command("generate", "acme/tiny", "Once", status=2)
+    assert errors.count("\n") == 1 and "could not be fetched" in errors and "refused" in errors

@@ -18,15 +18,18 @@ class Hub:
         self.repository, self.requests = repository, 0
         self.snapshot = cache / "models--acme--tiny/snapshots/abc"
 
-    def list_repo_files(self, name):
+    def files(self, name):
         self.requests += 1
         if name != "acme/tiny":
             raise OSError("404")
         return [path.relative_to(self.repository).as_posix() for path in self.repository.rglob("*.*")]
 
+    def model_info(self, name, timeout):
+        return huggingface_hub.ModelInfo(id=name, siblings=[{"rfilename": file} for file in self.files(name)])
+
     def snapshot_download(self, name, allow_patterns):
         files = {self.snapshot.parents[1] / "refs/main": b"abc"}
-        for file in self.list_repo_files(name):
+        for file in self.files(name):
             if any(fnmatch(file, pattern) for pattern in allow_patterns):
                 files[self.snapshot / file] = (self.repository / file).read_bytes()
         for path, content in files.items():
@@ -42,7 +45,7 @@ class Hub:
 def hub(tiny_checkpoint, tmp_path, monkeypatch):
     hub = Hub(tiny_checkpoint("bert"), tmp_path / "cache")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
-    for name in "list_repo_files", "snapshot_download":
+    for name in "model_info", "snapshot_download":
         monkeypatch.setattr(huggingface_hub, name, getattr(hub, name))
     monkeypatch.chdir(tmp_path)
     return hub

@@ -18,6 +18,8 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except Exception as error:  # tokenizers raises nothing narrower
         cause = f"{type(error).__name__}: {error}"
+        if isinstance(error, MemoryError) or "allocate memory" in cause:
+            raise LoomletError(f"{path} does not fit in memory. Use a smaller model, or allow more memory.") from error
         raise LoomletError(f"{path} is damaged or incomplete; copy or download it again. {cause}") from error
 
 

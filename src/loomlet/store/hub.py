@@ -83,13 +83,14 @@ def _completed(name: str, snapshot: Path) -> Path:
 
 def _fetch(name: str) -> Path:
     """The weights come last: an unsupported model is refused before them, and a snapshot that has them is whole."""
-    from huggingface_hub import list_repo_files, snapshot_download
+    from huggingface_hub import model_info, snapshot_download
 
     def download(names: list[str]) -> Path:
         return Path(snapshot_download(name, allow_patterns=[escape(file) for file in names]))
 
     try:
-        offered = list_repo_files(name)
+        # Unlike list_repo_files, this fails at once where there is no network.
+        offered = [file.rfilename for file in model_info(name, timeout=30).siblings or []]
         layout = next((file for file in LAYOUTS if file in offered), None)
         if CONFIG not in offered or not layout:
             raise LoomletError(f"{name} on the hub lacks {CONFIG}, or weights in safetensors or PyTorch's format.")
