@@ -9,6 +9,8 @@ from pathlib import Path
 
 import platformdirs
 
+from .errors import LoomletError
+
 AVX512 = frozenset({"avx512f", "avx512bw", "avx512dq", "avx512vl"})
 # Each of these can hold a library to an older instruction set, and Loomlet follows suit.
 ISA_LIMITS = ("ONEDNN_MAX_CPU_ISA", "ATEN_CPU_CAPABILITY", "MKL_ENABLE_INSTRUCTIONS")
@@ -94,4 +96,7 @@ def memory() -> float:
 
 
 def cache_folder() -> Path:
-    return platformdirs.user_cache_path("loomlet")
+    try:
+        return platformdirs.user_cache_path("loomlet")
+    except RuntimeError:
+        raise LoomletError("This user has no home folder to keep a cache in. Set HOME to a folder.") from None

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from loomlet import LoomletError
 from loomlet.ops.cpu import compiler, launch
 
 FIRST_RUN = """
@@ -64,3 +65,11 @@ def test_a_cache_that_cannot_be_written(cache, capsys):
     cache.write_text("in the way")
     assert launch._objects() == OBJECTS
     assert "each start compiles them" in capsys.readouterr().err
+
+
+def test_a_user_with_no_home(monkeypatch):
+    for name in "HOME", "XDG_CACHE_HOME":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    with pytest.raises(LoomletError, match="Set HOME"):
+        launch._objects()

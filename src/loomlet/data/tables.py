@@ -159,7 +159,7 @@ def _settle(path: Path, rows: Iterator[Row], header: bool | HeaderTest, size: in
 
 
 def _header_index(rows: list[list[str]], header: bool | HeaderTest) -> int | None:
-    """Find the header. Rows above it are titles only if narrower or set off by an empty row; or one names groups."""
+    """Find the header. Above it may be a row of group names, and titles: narrower, or set off by an empty row."""
     filled = [sum(map(bool, cells)) for cells in rows]
     if header is False or not any(filled):
         return None
