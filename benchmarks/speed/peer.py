@@ -1,4 +1,4 @@
-"""A peer as a program of its own: `peer.py NAME FOLDER JSON FILE` prints an output for each line.
+"""A peer as a program of its own: `peer.py NAME FOLDER JSON FILE` prints an output for each text of a JSON list.
 
 With no file, it is a bare FastAPI server that runs whatever has arrived as one batch.
 """
@@ -45,7 +45,7 @@ def main(name: str, folder: str, described: str, file: str | None = None) -> Non
     run = contender(name).load(Job(**job), Path(folder), **setting)
     if file is None:
         return serve(run)
-    print(*map(json.dumps, run(Path(file).read_text(encoding="utf-8").split("\n"))), sep="\n")
+    print(*map(json.dumps, run(json.loads(Path(file).read_bytes()))), sep="\n")
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def command(name: str, job: Job, folder: Path, **setting: Any) -> Run:
         return [json.loads(line) for line in run(*words, threads=job.threads).stdout.split("\n")[:-1]]
 
     def outputs(texts: list[str]) -> Outputs:
-        file.write_text("\n".join(texts), encoding="utf-8")
+        file.write_text("\n".join(texts) if name == "loomlet" else json.dumps(texts), encoding="utf-8")
         if name != "loomlet":
             return printed(*_peer(name, job, folder, setting), file)
         words = [f"--{key.replace('_', '-')}={value}" for key, value in options_of(job).items()]

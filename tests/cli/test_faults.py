@@ -12,6 +12,7 @@ import pytest
 
 import loomlet
 from loomlet import LoomletError
+from loomlet.files import replacing
 
 LOOMLET = [sys.executable, "-m", "loomlet"]
 
@@ -111,3 +112,10 @@ def test_no_network(command, monkeypatch):
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         _, errors = command("generate", "acme/tiny", "Once", status=2)
     assert errors.count("\n") == 1 and "could not be fetched" in errors and "refused" in errors
+
+
+def test_two_writers_in_one_process_have_a_draft_each(tmp_path):
+    with replacing(tmp_path / "a") as first, replacing(tmp_path / "a") as second:
+        first.write_text("1")
+        second.write_text("2")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "1")]

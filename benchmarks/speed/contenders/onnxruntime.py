@@ -34,7 +34,8 @@ def convert(job: Job, source: Path, out: Path) -> None:
         plain,
         input_names=BERT_INPUTS,
         output_names=["outputs"],
-        dynamic_axes={name: {0: "batch", 1: "length"} for name in BERT_INPUTS} | {"outputs": {0: "batch"} | ({1: "length"} if job.task == "embed" else {})},
+        dynamic_axes={name: {0: "batch", 1: "length"} for name in BERT_INPUTS}
+        | {"outputs": {0: "batch"} | ({1: "length"} if job.task == "embed" else {})},
         opset_version=17,
         dynamo=False,
     )

@@ -17,6 +17,7 @@ BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 # A piece stays within a word, with the space before it; digits and other signs stand alone.
 PIECE = r" ?[\p{L}\p{M}]+| ?[^ ]"
 WORD = r"\w+(?:[-'’]\w+)*|\S"
+WORTH_SHARING = 5000  # characters; for fewer, waking the tokenizer's threads takes longer than it saves
 
 
 def _tidy() -> list[normalizers.Normalizer]:
@@ -46,7 +47,10 @@ class Vocabulary:
         return max([*learnt, *tokenizer.get_added_tokens_decoder(), *framing, self.start or 0, self.end or 0])
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+        batches = [texts] if sum(map(len, texts)) > WORTH_SHARING else ([text] for text in texts)
+        return [
+            each.ids for batch in batches for each in self.tokenizer.encode_batch_fast(batch, add_special_tokens=False)
+        ]
 
     def encode_part(self, text: str, spaced: bool) -> list[int]:
         """Text that follows a space, or else goes straight on from something."""

@@ -51,7 +51,9 @@ def _outputs(beams: ops.Beams) -> list[Hypothesis]:
             written.append(tokens[node])
             node = parents[node]
         finished = tokens[sentence] == beams.end and bool(written)  # with every token banned, nothing is written
-        found.append(Hypothesis(written[finished:][::-1], beams.scores.item(sentence) if written else -np.inf, finished))
+        found.append(
+            Hypothesis(written[finished:][::-1], beams.scores.item(sentence) if written else -np.inf, finished)
+        )
     return found
 
 
