@@ -72,12 +72,14 @@ ROWS = {
         "Width 192, 12 heads, 30 steps", Job("translate", "12-heads", tokens=30), TRANSLATORS, "texts/s", news, 256,
         like="3-heads"),
     "translate-base": Row("`base`, 15 steps", BASE, TRANSLATORS, "texts/s", multi30k, 256, 64, memory=True),
-    "translate-thread": Row("Captions, one thread", replace(SMALL, threads=1), TRANSLATORS, "texts/s", multi30k, 1000, 200),
+    "translate-thread": Row(
+        "Captions, one thread", replace(SMALL, threads=1), TRANSLATORS, "texts/s", multi30k, 1000, 200),
     "translate-avx2": Row("Captions, AVX2", replace(SMALL, avx2=True), TRANSLATORS, "texts/s", multi30k, 1000, 300),
     "sentence": Row("One caption", replace(SMALL, singly=True), TRANSLATORS, "ms", multi30k, 100, 50),
-    "sentence-base": Row("One caption, `base`, 15 steps", replace(BASE, singly=True), TRANSLATORS, "ms", multi30k, 16, 4),
+    "sentence-base": Row(
+        "One caption, `base`, 15 steps", replace(BASE, singly=True), TRANSLATORS, "ms", multi30k, 16, 4),
     "translate-http": Row(
-        "News over HTTP", replace(SMALL, via="http"), TRANSLATORS, "texts/s", news, 1000, like="news"),
+        "News over HTTP", replace(SMALL, via="http"), TRANSLATORS, "texts/s", news, 1000, 160),
     "translate-file": Row(
         "`translate`, 3,003 news sentences", replace(SMALL, via="command"), TRANSLATORS, "texts/s", news, 3003,
         like="news"),
@@ -103,16 +105,17 @@ ROWS = {
     "classify-avx2": Row("SST-2, AVX2", replace(BERT, avx2=True), LIMITABLE, "input tokens/s", sst2, 128, 48),
     "classify-one": Row("One sentence", replace(BERT, singly=True), ENCODERS, "ms", sst2, 40, 20),
     "classify-http": Row(
-        "News over HTTP", replace(BERT, via="http"), ENCODERS, "texts/s", english_news, 256, like="classify"),
+        "News over HTTP", replace(BERT, via="http"), ENCODERS, "texts/s", english_news, 256, 96),
     "predict-start": Row(
         "`predict`, one sentence", replace(BERT, via="command"), (*ENCODERS, "transformers"), "ms", sst2,
         like="classify-one"),
 
     "embed": Row("MiniLM-L6, embedding news", MINI, ENCODERS, "input tokens/s", english_news, 1000, 300),
     "embed-http": Row(
-        "The same over HTTP", replace(MINI, via="http"), ENCODERS, "texts/s", english_news, 1000, like="embed"),
+        "The same over HTTP", replace(MINI, via="http"), ENCODERS, "texts/s", english_news, 1000, 320),
     "embed-file": Row(
-        "`embed`, 3,003 sentences", replace(MINI, via="command"), ENCODERS, "texts/s", english_news, 3003, like="embed"),
+        "`embed`, 3,003 sentences", replace(MINI, via="command"), ENCODERS, "texts/s", english_news, 3003,
+        like="embed"),
 
     "lm": _training("Train `lm`: 6 blocks, width 384, 256 positions", "lm", (6, 384, 6, 256), "pytorch", 4),
     "lm-long": _training("4 blocks, width 192, 3 heads, 1,024 positions", "lm", (4, 192, 3, 1024), "pytorch", 8),

@@ -23,11 +23,6 @@ def places_within(lengths: Ids) -> Ids:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
-def ranks_within(groups: Ids) -> Ids:
-    """Count from zero within each group of a sorted array: [4, 4, 7, 7, 7] -> [0, 1, 0, 1, 2]."""
-    return np.arange(len(groups)) - groups.searchsorted(groups)
-
-
 @dataclass(frozen=True)
 class Pack:
     """Where each sequence of a [T, ...] tensor lies. No sequence may be empty."""

@@ -30,8 +30,8 @@ def pairs(*paths, **columns):
         "Source text,Target text\n",
         "My list\n\nen-US,de_DE\n",
         "src,tgt\n",
-        "Ours,Theirs\nen,de\n",
-        "My list\nOurs,Theirs\nEnglish,German\n",
+        "Phrases,Phrases\nen,de\n",
+        "My list\nOurs,Theirs,Notes\nEnglish,German,\n",
     ],
 )
 def test_a_header_is_recognised(write, top):
@@ -41,6 +41,14 @@ def test_a_header_is_recognised(write, top):
 @pytest.mark.parametrize("first", [("No", "No"), ("It is", "Es ist"), ("Yes", ""), ("Text 1" + "0" * 60 + "!", "x")])
 def test_a_first_row_of_data_is_kept(write, first):
     assert pairs(write(",".join(first) + "\nHi,Hallo\nRun!,Lauf!\n")) == [first, *PAIRS]
+
+
+def test_two_rows_that_may_be_a_header_or_pairs(write):
+    path = write("Hund,dog\nes,it\nHi,Hallo\nRun!,Lauf!\n")
+    with pytest.raises(LoomletError, match="'es, it' under 'Hund, dog'"):
+        pairs(path)
+    assert pairs(path, header=False) == [("Hund", "dog"), ("es", "it"), *PAIRS]
+    assert pairs(path, source="es", target="it") == PAIRS
 
 
 def test_plain_choices_are_made(write):

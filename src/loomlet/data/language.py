@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 Languages = tuple[str | None, str | None]  # the codes of a source and a target, where they are known
@@ -10,6 +10,7 @@ SAMPLE, LEAST_CHARACTERS, MOST_CHARACTERS = 300, 80, 500
 ENGLISH = "en", "pcm", "zxx"  # informal English is often taken for Nigerian Pidgin, and codes are no language
 
 
+@lru_cache
 def same_language(first: str, second: str) -> bool:
     """Whether two codes differ at most in their regions."""
     codes = {code.lower().replace("_", "-").partition("-")[0] for code in (first, second)}

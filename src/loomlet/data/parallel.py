@@ -124,7 +124,14 @@ def _open(path: Path, columns: Columns) -> tuple[Table, int, int]:
         cells = rows[index]
         if named and all(_matches(name, cells) for name in named):
             return True
-        return len({name for name in map(fold, cells) if name != "id" and HEADING.fullmatch(name)}) >= 2
+        found = len({name for name in map(fold, cells) if name != "id" and HEADING.fullmatch(name)}) >= 2
+        if found and index and sum(map(bool, cells)) == len(set(rows[index - 1]) - {""}) == 2:
+            first, second = (", ".join(cell[:30] for cell in row if cell) for row in rows[index - 1 : index + 1])
+            raise LoomletError(
+                f"{path} has {second!r} under {first!r}, which could be a header of two rows, or two pairs. "
+                "Leave one header row, such as source,target. Or give --no-header, or --source and --target."
+            )
+        return found
 
     header = is_header if columns.header is None or (columns.header and named) else columns.header
     table = open_table(path, header=header, sheet=columns.sheet)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from loomlet.ops import Beams
-from loomlet.packing import Ids, ranks_within
+from loomlet.packing import Ids, places_within
 
 Floats = NDArray[np.floating]
 MORE_BEAM = 2
@@ -33,7 +33,8 @@ class Carrying:
 
     def __init__(self, demands: Sequence[Demands], end: int, reserved: Sequence[int]) -> None:
         """`reserved` tokens are written only on demand."""
-        self.width, self.reserved = max(len(each.tokens) for each in demands), reserved
+        self.width, self.reserved = max(len(each.tokens) for each in demands), np.zeros(max([0, *reserved]) + 2, bool)
+        self.reserved[list(reserved)] = True
         self.tokens, self.bits = np.full((len(demands), self.width + 1), end), 1 << np.arange(self.width + 1)
         self.needs = np.tile(self.bits, (len(demands), 1))  # padding needs itself first, and so never comes
         for tokens, needs, each in zip(self.tokens, self.needs, demands, strict=True):
@@ -51,7 +52,7 @@ class Carrying:
         places = torch.from_numpy(np.hstack([ids[:, :1], self.tokens])).to(logits.device)
         picked = logits.gather(1, places).cpu().numpy()
         allowed = (self.needs & ~self.met | self.bits & self.met) == 0
-        free = ~(ids[:, :, None] == self.tokens[:, None]).any(2) & ~np.isin(ids, self.reserved)
+        free = ~(ids[:, :, None] == self.tokens[:, None]).any(2) & ~self.reserved.take(ids, mode="clip")
         gains = np.hstack([gains, picked[:, 1:] - picked[:, :1] + gains[:, :1]])
         gains, ids = np.where(np.hstack([free, allowed]), gains, -np.inf), np.hstack([ids, self.tokens])
         return tuple(map(torch.from_numpy, (gains, ids, self._priorities(beams, gains))))
@@ -60,14 +61,16 @@ class Carrying:
         """Of each sentence's offers by score: the best few, and then by turns the best for each count met."""
         costs, columns = -(gains + beams.scores[beams.live, None]).ravel(), np.arange(gains.shape[1])[::-1]
         counts = (np.bitwise_count(self.met) + ((columns > 0) & (columns <= self.width))).ravel()
-        owners = beams.sentences[beams.live].repeat(len(columns))
+        owners, by_cost = beams.sentences[beams.live].repeat(len(columns)), costs.argsort(kind="stable")
 
         def ranks(groups: Ids) -> Ids:
-            order = np.lexsort((costs, groups))
-            return ranks_within(groups[order])[order.argsort()]
+            order, found = by_cost[groups[by_cost].argsort(kind="stable")], np.empty_like(groups)
+            found[order] = places_within(np.bincount(groups))
+            return found
 
-        turns = (1 + ranks(owners * (self.width + 2) + counts)) * (ranks(owners) >= beams.beam // 2)
-        return -np.lexsort((costs, turns)).argsort().astype(np.float32)
+        places = ranks(owners)
+        turns = (1 + ranks(owners * (self.width + 2) + counts)) * (places >= beams.beam // 2)
+        return -(turns * (places.max() + 1) + places).astype(np.float32)
 
     def advance(self, parents: Ids, ids: Ids) -> None:
         self.tokens, self.needs = self.tokens[parents], self.needs[parents]

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from loomlet.packing import Ids, ranks_within
+from loomlet.packing import Ids, places_within
 
 # The length penalty lets a hypothesis gain by growing, in theory until the cap. Looking this many tokens ahead
 # instead saves a quarter of the steps, and changed none of 4,056 validation outputs of four Multi30k models.
@@ -38,7 +38,7 @@ def extend_beams(beams: Beams, gains: Tensor, ids: Tensor, priorities: Tensor | 
     def first(count: int, places: Ids, keys: NDArray[np.float32]) -> Ids:
         """That many for each sentence, in order."""
         places = places[np.lexsort((-keys[places], owners[places]))]
-        return places[ranks_within(owners[places]) < count]
+        return places[places_within(np.bincount(owners[places])) < count]
 
     def keep(nodes: Ids | slice, places: Ids) -> None:
         beams.parents[nodes], beams.tokens[nodes] = live.start + places // width, tokens[places]

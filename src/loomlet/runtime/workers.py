@@ -40,7 +40,7 @@ def each_batch(work: Callable[[Batch], Result], batches: Sequence[Batch]) -> lis
 
 @contextmanager
 def uncollected() -> Iterator[None]:
-    """For bounded work that holds many objects and makes no cycles. They would set off walks through all of PyTorch's."""
+    """For bounded work whose many objects make no cycles, but would set off walks through all of PyTorch's."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -3,11 +3,13 @@
 import socket
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
 
 from loomlet.api.model import Model
 from loomlet.errors import LoomletError
@@ -15,7 +17,7 @@ from loomlet.messages import log
 
 from . import libretranslate, openai, pages, predicting
 from .guard import Guard, is_loopback
-from .replies import Refusal, error_reply, reply
+from .replies import Refusal, reply
 from .served import Catalogue
 
 
@@ -44,26 +46,28 @@ ROUTES: dict[str, dict[str, Any]] = {
 
 
 def create_app(models: Catalogue, key: str | None, loopback: bool) -> Guard:
+    """FastAPI's router alone. A whole application's layers add time to each request, and can send telemetry."""
+
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(_: object) -> AsyncIterator[None]:
         models.worker.start()
         yield
         models.worker.close()
 
-    async def refused(request: Request, error: Any) -> Response:
-        status = getattr(error, "status", None) or getattr(error, "status_code", 400)
-        return error_reply(request.scope["path"], status, getattr(error, "detail", None) or str(error))
-
-    handlers: Any = dict.fromkeys([Refusal, LoomletError, HTTPException], refused)
-    # With OpenTelemetry's variables set, FastAPI would report requests, whose addresses may hold texts or the key.
-    silent: Any = dict.fromkeys(["tracing", "metrics", "logs", "auto_configure"], False)
-    app = FastAPI(
-        openapi_url=None, lifespan=lifespan, exception_handlers=handlers, redirect_slashes=False, telemetry=silent
-    )
-    app.state.models = models
+    router, shared = APIRouter(lifespan=lifespan, redirect_slashes=False), SimpleNamespace(models=models)
     for method, routes in ROUTES.items():  # plain routes, which have no dependencies to solve
         for path, endpoint in routes.items():
-            app.add_route(path, endpoint, [method])
+            router.add_route(path, endpoint, [method])
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = shared
+        try:
+            await router(scope, receive, send)
+        except HTTPException as error:
+            raise Refusal(error.status_code, error.detail) from None
+        except LoomletError as error:
+            raise Refusal(400, str(error)) from None
+
     return Guard(app, key, loopback)
 
 

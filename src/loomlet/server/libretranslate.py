@@ -55,13 +55,13 @@ def language_name(code: str) -> str:
 
 async def languages(request: Request) -> Response:
     await _fields(request)
-    pairs = [[code or "und" for code in pair] for pair in _translators(request.app.state.models).values()]
+    pairs = [[code or "und" for code in pair] for pair in _translators(request.app.models).values()]
     targets = {code: sorted({target for source, target in pairs if source == code}) for pair in pairs for code in pair}
     return reply([{"code": code, "name": language_name(code), "targets": targets[code]} for code in sorted(targets)])
 
 
 async def translate(request: Request) -> Response:
-    asked, models = Asked.of(await _fields(request)), request.app.state.models
+    asked, models = Asked.of(await _fields(request)), request.app.models
     texts, able = [asked.q] if isinstance(asked.q, str) else asked.q, _able(asked, models)
     await able[0].check_size(texts)
     chosen, extra = [able[0]] * len(texts), dict[str, list[Any]]()

@@ -67,16 +67,16 @@ def _card(served: Served) -> dict[str, Any]:
 
 
 async def models(request: Request) -> Response:
-    return reply({"object": "list", "data": list(map(_card, request.app.state.models.values()))})
+    return reply({"object": "list", "data": list(map(_card, request.app.models.values()))})
 
 
 async def model(request: Request) -> Response:
-    return reply(_card(request.app.state.models.pick(request.path_params["name"], "run")))
+    return reply(_card(request.app.models.pick(request.path_params["name"], "run")))
 
 
 async def completions(request: Request) -> Response:
     asked = Completion.of(fields := json_object(request.scope["body"]))
-    served: Served = request.app.state.models.pick(asked.model, "generate")
+    served: Served = request.app.models.pick(asked.model, "generate")
     prompts = [asked.prompt] if isinstance(asked.prompt, str) else asked.prompt
     if len(prompts) * asked.n > MOST_COMPLETIONS:
         raise Refusal(400, f"A request may ask for {MOST_COMPLETIONS} completions. Send fewer prompts, or lower n.")
@@ -126,7 +126,7 @@ def _usage(generations: Sequence[Generation], samples: int) -> dict[str, int]:
 
 async def embeddings(request: Request) -> Response:
     asked = Embedding.of(json_object(request.scope["body"]))
-    served: Served = request.app.state.models.pick(asked.model, "embed")
+    served: Served = request.app.models.pick(asked.model, "embed")
     if asked.dimensions not in (None, width := served.model.bundle.config.model.width):
         raise Refusal(400, f"This model's vectors have {width} dimensions. Leave `dimensions` out.")
     await served.check_size(texts := [asked.input] if isinstance(asked.input, str) else asked.input)

@@ -33,7 +33,7 @@ async def page(request: Request) -> Response:
 
 
 async def models(request: Request) -> Response:
-    return reply(list(map(_described, request.app.state.models.values())))
+    return reply(list(map(_described, request.app.models.values())))
 
 
 def _described(served: Served) -> dict[str, Any]:
@@ -50,7 +50,7 @@ def _described(served: Served) -> dict[str, Any]:
 
 async def attention(request: Request) -> Response:
     asked = Asked.of(json_object(request.scope["body"]))
-    served: Served = request.app.state.models.pick(asked.model, "run")
+    served: Served = request.app.models.pick(asked.model, "run")
 
     def run(texts: list[str]) -> list[dict[str, Any]]:
         found = served.model.attention(texts[0], asked.kind)

@@ -36,7 +36,7 @@ class Asked(Fields):
 
 async def predict(request: Request) -> Response:
     asked = Asked.of(json_object(request.scope["body"]))
-    served: Served = request.app.state.models.pick(asked.model, "predict")
+    served: Served = request.app.models.pick(asked.model, "predict")
     inputs = [asked.inputs] if isinstance(asked.inputs, str) else asked.inputs
     head = served.model.predicting_head(asked.task)
     counts = needs_of(head).texts

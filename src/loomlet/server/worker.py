@@ -20,20 +20,31 @@ from loomlet.tasks.generating import Generation
 
 TURN_TEXTS, TURN_CHARACTERS = 256, 1 << 14  # a longer request takes turns with the others
 RETURN_SECONDS = 0.0004  # for each client of the last batch to send its next request, and so share the next batch
-PIECE_SECONDS = 0.05  # between deliveries of streamed text, since each takes a core from the model
+PIECE_SECONDS = 0.1  # between deliveries of streamed text, since each takes a core from the model
 Run = Callable[[list[Any]], Sequence[Any]]
 Piece = tuple[int, str, str | None]  # which generation, its new text, and why it is over if it is
 
 
-class Mailbox(asyncio.Queue[Any]):
-    """From the worker to one request."""
+class Mailbox(list[Any]):
+    """From the worker to one request. It is touched only in the event loop."""
 
     abandoned = False
+    filled: asyncio.Future[None] | None = None
 
-    async def next(self) -> Any:
-        if isinstance(letter := await self.get(), BaseException):
-            raise letter if isinstance(letter, Exception) else RuntimeError(letter)
-        return letter
+    def put(self, letter: Any) -> None:
+        self.append(letter)
+        if self.filled and not self.filled.done():
+            self.filled.set_result(None)
+
+    async def emptied(self) -> list[Any]:
+        if not self:
+            self.filled = asyncio.get_running_loop().create_future()
+            await self.filled
+        letters, self[:] = self[:], []
+        for letter in letters:
+            if isinstance(letter, BaseException):
+                raise letter if isinstance(letter, Exception) else RuntimeError(letter)
+        return letters
 
 
 @dataclass(eq=False)
@@ -79,7 +90,7 @@ class Worker:
         if len(self.jobs) >= self.expected:
             self.wake.set()
         try:
-            return await job.mailbox.next()
+            return (await job.mailbox.emptied())[0]
         finally:
             job.mailbox.abandoned = True
 
@@ -93,9 +104,7 @@ class Worker:
         self.wake.set()
         try:
             while left:
-                pieces = [await mailbox.next()]
-                while not mailbox.empty():
-                    pieces.append(await mailbox.next())
+                pieces = await mailbox.emptied()
                 left -= sum(bool(finish) for _, _, finish in pieces)
                 yield pieces
         finally:
@@ -140,7 +149,7 @@ class Worker:
     def _deliver(self) -> None:
         def put(letters: list[tuple[Mailbox, Any]]) -> None:
             for mailbox, letter in letters:
-                mailbox.put_nowait(letter)
+                mailbox.put(letter)
 
         if self.letters:
             with suppress(RuntimeError):  # the loop has closed
