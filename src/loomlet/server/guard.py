@@ -71,6 +71,7 @@ class Guard:
     async def _until_hung_up(self, scope: Scope, receive: Receive, send: Send) -> None:
         """With the body read, the next message can only be that the client has gone. Its work is then cancelled."""
         unread: list[Message] = [{"type": "http.request", "body": scope["body"]}]
+        watcher: asyncio.Handle | asyncio.Task[None]
 
         async def again() -> Message:
             return unread.pop() if unread else await asyncio.Future()
@@ -85,7 +86,6 @@ class Guard:
 
         with suppress(TimeoutError):
             async with asyncio.timeout(None) as wait:
-                watcher: asyncio.Handle | asyncio.Task[None]
                 watcher = asyncio.get_running_loop().call_later(UNWATCHED_SECONDS, start_watching)
                 try:
                     await self.app(scope, again, send)
