@@ -47,6 +47,13 @@ def test_plain_choices_are_made(file, text):
     assert examples(file("t.csv", text)) == [("Great phone", "1"), ("Too slow", "0")]
 
 
+def test_a_second_row_of_usual_names_among_data_is_data(file):
+    rows = [("Great phone", "review"), ("Message", "comment"), ("Too slow", "review"), ("Call me back", "comment")]
+    assert (
+        len(open_columns(file("t.csv", "\n".join(map(",".join, rows))), Layout(text=("1",)), Needs()).table.sample) == 4
+    )
+
+
 def test_pairs_and_open_choices(file):
     path = file("t.tsv", "index\thypothesis\tpremise\tlabel\n0\tb b\ta a\t1\n")
     assert examples(path) == [("a a", "b b", "1")]

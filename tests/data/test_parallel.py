@@ -30,8 +30,7 @@ def pairs(*paths, **columns):
         "Source text,Target text\n",
         "My list\n\nen-US,de_DE\n",
         "src,tgt\n",
-        "Phrases,Phrases\nen,de\n",
-        "My list\nOurs,Theirs,Notes\nEnglish,German,\n",
+        "My list\nPhrases,\nen,de\n",
     ],
 )
 def test_a_header_is_recognised(write, top):
@@ -49,6 +48,10 @@ def test_two_rows_that_may_be_a_header_or_pairs(write):
         pairs(path)
     assert pairs(path, header=False) == [("Hund", "dog"), ("es", "it"), *PAIRS]
     assert pairs(path, source="es", target="it") == PAIRS
+    for text in "1,Hund,dog\n2,es,it\n3,Katze,cat\n", "OK,OK\nEnglish,Englisch\nSave,Speichern\n":
+        with pytest.raises(LoomletError, match="or two pairs"):
+            pairs(write(text))
+    assert len(pairs(write("source,target\nHund,dog\nes,it\n"))) == 2
 
 
 def test_plain_choices_are_made(write):

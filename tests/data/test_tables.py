@@ -58,6 +58,11 @@ def test_an_unlikely_separator_must_split_every_row_alike(tmp_path, name, separa
         assert read(path, header=False) == (None, [[line] for line in lines])
 
 
+def test_a_comma_in_a_number_does_not_split_a_tsv(tmp_path):
+    (path := tmp_path / "t.tsv").write_text("1,000 cats sat down\nYes, they did so")
+    assert read(path, header=False) == (None, [["1,000 cats sat down"], ["Yes, they did so"]])
+
+
 @pytest.mark.parametrize("strays", [['"Hi', 'there"'], ['"Hi," he said'], ['"Hi"', 'a 5" nail']])
 def test_stray_quotes_in_tsv_are_text_however_late(tmp_path, strays):
     rows = [["plain", "row"]] * SAMPLE + [[cell, "x"] for cell in strays]

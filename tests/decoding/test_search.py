@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from loomlet import ops
-from loomlet.config.recipe import DecodingConfig
+from loomlet.config.recipe import DecodingConfig, Hardware
 from loomlet.decoding.beam import beam_search
 from loomlet.decoding.constraints import ban
 from loomlet.decoding.stepper import Stepper
@@ -13,6 +13,7 @@ from loomlet.models.block import Packed
 from loomlet.ops.beams import HORIZON
 from loomlet.ops.beams import extend_beams as plain_extension
 from loomlet.packing import Ragged
+from loomlet.runtime.choice import choose
 
 START, END = 2, 3
 
@@ -82,7 +83,8 @@ def test_constraints_and_the_length_cap(either_path, random_network):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_step_equals_its_definition_with_ties_bans_and_priorities(either_path, seed):
+def test_a_step_equals_its_definition_with_ties_bans_and_priorities(seed):
+    kernels = choose(Hardware(device="cpu", precision="fp32")).ready()
     rng, beam = np.random.default_rng(seed), 1 + seed % 4
     caps, penalties = rng.integers(1, 12, 9), np.linspace(1, 3, 12, dtype=np.float32)
     ours, defined = (ops.Beams(caps, penalties, beam, START, END) for _ in range(2))
@@ -92,7 +94,8 @@ def test_a_step_equals_its_definition_with_ties_bans_and_priorities(either_path,
         priorities = torch.from_numpy(rng.permutation(rows * 5)).float() if seed % 3 == 0 else None
         defined.live, defined.length = ours.live, ours.length + 1
         added = plain_extension(defined, gains, ids, priorities)
-        ops.extend_beams(ours, gains, ids, priorities)
+        with kernels.running():
+            ops.extend_beams(ours, gains, ids, priorities)
         assert ours.live.stop - ours.live.start == added
         for name in "parents", "tokens", "scores":
             assert np.array_equal(*(getattr(beams, name)[: ours.live.stop] for beams in (ours, defined)))

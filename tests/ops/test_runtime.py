@@ -1,5 +1,6 @@
 """The arena, the kernel cache, and the choice of engine."""
 
+import gc
 import json
 import os
 import subprocess
@@ -13,6 +14,7 @@ from loomlet.config.recipe import Hardware
 from loomlet.errors import LoomletError
 from loomlet.ops.cpu import arena
 from loomlet.runtime.choice import choose
+from loomlet.runtime.workers import uncollected
 
 
 def test_a_buffer_is_lent_again_only_when_nothing_refers_to_it():
@@ -24,6 +26,15 @@ def test_a_buffer_is_lent_again_only_when_nothing_refers_to_it():
     assert other.data_ptr() != address
     assert weight.grad.unique().tolist() == [3]
     assert arena.empty(700).data_ptr() == address
+
+
+def test_the_collector_is_left_as_it_was():
+    with pytest.raises(KeyError), uncollected():
+        with uncollected():
+            pass
+        assert not gc.isenabled()
+        raise KeyError
+    assert gc.isenabled()
 
 
 def python(code, **environment):

@@ -138,8 +138,9 @@ def _is_header(layout: Layout, needs: Needs, rows: list[list[str]], index: int) 
     if any(len(cell) > 60 or needs.is_label(cell) or as_number(cell) is not None for cell in cells):
         return False
     known, known_below = (sum(map(_is_usual_name, row)) for row in [*rows[index : index + 2], []][:2])
-    if known == len(cells):
-        return True
+    if known == len(cells):  # but a label above it, which unlike a title recurs, shows that the data has begun
+        above = set(enumerate(rows[index - 1] if index else []))
+        return not any(cell and (at, cell) in above for row in rows[index + 1 :] for at, cell in enumerate(row))
     if known_below >= max(2, len(cells)):  # this row names groups of columns
         return False
     # Otherwise a header is wider than any title above it, spans the row below, and is unlike the values under it.

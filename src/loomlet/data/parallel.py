@@ -124,12 +124,14 @@ def _open(path: Path, columns: Columns) -> tuple[Table, int, int]:
         cells = rows[index]
         if named and all(_matches(name, cells) for name in named):
             return True
-        found = len({name for name in map(fold, cells) if name != "id" and HEADING.fullmatch(name)}) >= 2
-        if found and index and sum(map(bool, cells)) == len(set(rows[index - 1]) - {""}) == 2:
-            first, second = (", ".join(cell[:30] for cell in row if cell) for row in rows[index - 1 : index + 1])
+        headings = {at: name for at, name in enumerate(map(fold, cells)) if name != "id" and HEADING.fullmatch(name)}
+        found, above = len(set(headings.values())) >= 2, rows[index - 1] if index else []
+        may_be_a_pair = sum(bool(cell) for at, cell in enumerate(above) if at in headings) >= 2
+        if found and may_be_a_pair and sum(map(bool, above)) >= sum(map(bool, cells)):
+            first, second = (", ".join(cell[:30] for cell in row if cell) for row in (above, cells))
             raise LoomletError(
                 f"{path} has {second!r} under {first!r}, which could be a header of two rows, or two pairs. "
-                "Leave one header row, such as source,target. Or give --no-header, or --source and --target."
+                "Make the first row a header, such as source,target."
             )
         return found
 

@@ -76,7 +76,8 @@ def _parse(lines: Iterable[str], separator: str, quote: str = '"', strict: bool 
 
 def _splits_evenly(lines: list[str], separator: str) -> bool:
     """Whether an unlikely separator is plainly the one. Prose has a space after a comma, and not one in each line."""
-    if any("\t" in line for line in lines) or not re.search(rf"[{separator}]\S", next(filter(str.strip, lines), "")):
+    first = next(filter(str.strip, lines), "")
+    if any("\t" in line for line in lines) or not re.search(rf"(?!(?<=\d),\d)[{separator}]\S", first):
         return False
     widths = [len(cells) for cells in _parse(lines, separator) if any(cells)]
     return len(widths) > 1 and len(set(widths)) == 1

@@ -59,4 +59,4 @@ def _outputs(beams: ops.Beams) -> list[Hypothesis]:
 
 @lru_cache
 def _penalties(alpha: float, longest: int) -> NDArray[np.float32]:
-    return (((5 + np.arange(longest + 1)) / 6) ** alpha).astype(np.float32)
+    return (((5 + np.arange(longest + 1)) / 6) ** alpha).clip(max=1e30).astype(np.float32)

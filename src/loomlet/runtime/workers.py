@@ -41,8 +41,8 @@ def each_batch(work: Callable[[Batch], Result], batches: Sequence[Batch]) -> lis
 @contextmanager
 def uncollected() -> Iterator[None]:
     """For bounded work whose many objects make no cycles, but would set off walks through all of PyTorch's."""
-    was_on = gc.isenabled()
-    gc.disable()
+    if was_on := gc.isenabled():  # only the thread that stops it starts it again
+        gc.disable()
     try:
         yield
     finally:
