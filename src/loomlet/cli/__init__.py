@@ -1,6 +1,8 @@
 """The `loomlet` command: how it starts and how it ends."""
 
+import atexit
 import gc
+import os
 import re
 import signal
 import sys
@@ -10,6 +12,17 @@ STARTED = time.monotonic()  # `--minutes` counts from here
 
 
 def main() -> None:
+    """A fifth of a short command would go on collecting garbage while PyTorch is imported, and on unloading it."""
+    gc.set_threshold(1_000_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(100_000))  # only the first collection waits so long
+    succeeded = False
+    atexit.register(lambda: succeeded and os._exit(0))  # it runs after the handlers of all that is imported later
+    _run()
+    succeeded = True
+
+
+def _run() -> None:
+    """Returns only on success."""
     from loomlet.errors import LoomletError
     from loomlet.messages import log
 
@@ -17,9 +30,12 @@ def main() -> None:
 
     sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    gc.set_threshold(100_000)  # importing PyTorch makes many objects and no garbage
     try:
         app(prog_name="loomlet")
+    except SystemExit as ending:
+        if ending.code:
+            raise
+        sys.stdout.flush()
     except (LoomletError, OSError) as error:
         log.error("Error: %s", error)
         sys.exit(2)
@@ -31,4 +47,4 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
-        gc.freeze()  # spares the exit a walk through them all
+        gc.freeze()  # spares an ordinary exit a walk through every object
