@@ -23,6 +23,11 @@ def places_within(lengths: Ids) -> Ids:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
+def on_device(array: Ids, device: torch.device | str) -> Tensor:
+    """A CUDA GPU is not waited for: its driver takes a copy."""
+    return torch.from_numpy(array).to(device, non_blocking=str(device).startswith("cuda"))
+
+
 @dataclass(frozen=True)
 class Pack:
     """Where each sequence of a [T, ...] tensor lies. No sequence may be empty."""
@@ -34,8 +39,8 @@ class Pack:
     @classmethod
     def of(cls, lengths: ArrayLike, device: torch.device | str = "cpu") -> "Pack":
         counts = np.asarray(lengths, dtype=np.int64)
-        offsets = torch.from_numpy(np.concatenate([[0], counts.cumsum()]))
-        return cls(offsets.to(device), torch.from_numpy(places_within(counts)).to(device), int(counts.max()))
+        offsets = np.concatenate([[0], counts.cumsum()])
+        return cls(on_device(offsets, device), on_device(places_within(counts), device), int(counts.max()))
 
     @property
     def lengths(self) -> Tensor:
@@ -44,6 +49,9 @@ class Pack:
     def first(self, count: int) -> "Pack":
         """That many of its sequences."""
         return Pack(self.offsets[: count + 1], self.positions[: int(self.offsets[count])], self.longest)
+
+
+Side = tuple[Tensor, Pack]  # token ids, and where their sequences lie
 
 
 @dataclass(frozen=True)
@@ -82,5 +90,5 @@ class Ragged:
     def split(self) -> list[Ids]:
         return np.split(self.ids, self.lengths.cumsum()[:-1])
 
-    def on(self, device: torch.device | str) -> tuple[Tensor, Pack]:
-        return torch.from_numpy(self.ids).to(device), Pack.of(self.lengths, device)
+    def on(self, device: torch.device | str) -> Side:
+        return on_device(self.ids, device), Pack.of(self.lengths, device)

@@ -187,6 +187,10 @@ def test_likeliest(tuned, rng):
     torch.testing.assert_close((scores, ids), ops.likeliest(logits, 8), atol=1e-4, rtol=0)
 
 
+def halves(x):
+    return list(x.chunk(2))
+
+
 @pytest.mark.parametrize("use_maximum", [False, True])
 def test_optimizer_steps(tuned, rng, use_maximum):
     start, results = torch.randn(5, size(rng, 20000)), []
@@ -195,9 +199,9 @@ def test_optimizer_steps(tuned, rng, use_maximum):
         weight, average, gradient, first, second = state = start.clone()
         direction = torch.empty_like(weight)
         with engine.running():
-            ops.adam(weight, average, gradient, first, second.abs_(), rule, move)
-            ops.nesterov(gradient, first, 0.5, 0.95, direction)
-            ops.descend(weight, average, direction, move)
+            ops.adam(*map(halves, (weight, average, gradient, first, second.abs_())), rule, move)
+            ops.nesterov(halves(gradient), halves(first), 0.5, 0.95, halves(direction))
+            ops.descend(*map(halves, (weight, average, direction)), move)
             results.append((state, ops.squared_norm([gradient, weight[:7]])))
     torch.testing.assert_close(*results, rtol=1e-5, atol=1e-5)
 

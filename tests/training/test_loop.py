@@ -55,7 +55,9 @@ def make_trainer(settings, counts=(64,), deadline=math.inf):
     torch.manual_seed(0)
     network = nn.ModuleDict({"body": nn.Linear(4, 4)} | {f"head{count}": nn.Linear(4, 1) for count in counts})
     tasks = {f"head{count}": Regression(network, f"head{count}", count, recipe) for count in counts}
-    return Trainer(network, tasks, State(recipe=recipe), deadline)
+    trainer = Trainer(network, tasks, State(recipe=recipe))
+    trainer.deadline = deadline
+    return trainer
 
 
 def run(trainer):

@@ -16,11 +16,11 @@ from loomlet.packing import Pack, Reach
 from . import cpu, plain
 from .beams import Beams
 from .engine import Engine, engine
-from .noise import draw, noise, same_noise
-from .plain import AdamRule, Move
+from .noise import draw, noise, salted_noise, same_noise
+from .plain import AdamRule, Move, Tensors
 from .quantised import Quantised
 
-__all__ = ["AdamRule", "Beams", "Engine", "Move", "Quantised", "engine", "noise", "same_noise"]
+__all__ = ["AdamRule", "Beams", "Engine", "Move", "Quantised", "draw", "engine", "noise", "salted_noise", "same_noise"]
 
 Weight = Tensor | Quantised
 
@@ -146,20 +146,19 @@ def sample(logits: Tensor, draws: Tensor, temperature: float, top_k: int | None,
     return _path().sample(logits, draws, temperature, min(top_k or logits.shape[1], logits.shape[1]), top_p)
 
 
-def adam(
-    weight: Tensor, average: Tensor, gradient: Tensor, first: Tensor, second: Tensor, rule: AdamRule, move: Move
-) -> None:
+def adam(weights: Tensors, averages: Tensors, gradients: Tensors, firsts: Tensors, seconds: Tensors, rule: AdamRule,
+         move: Move) -> None:  # fmt: skip
     """One step of Adam, AdamW or Adamax, in place."""
-    _path().adam(weight, average, gradient, first, second, rule, move)
+    _path().adam(weights, averages, gradients, firsts, seconds, rule, move)
 
 
-def nesterov(gradient: Tensor, momentum: Tensor, gradient_scale: float, beta: float, out: Tensor) -> None:
-    """Add the gradient to the momentum, and write the look-ahead direction to `out`."""
-    _path().nesterov(gradient, momentum, gradient_scale, beta, out)
+def nesterov(gradients: Tensors, momenta: Tensors, gradient_scale: float, beta: float, outs: Tensors) -> None:
+    """Add each gradient to its momentum, and write the look-ahead directions to `outs`."""
+    _path().nesterov(gradients, momenta, gradient_scale, beta, outs)
 
 
-def descend(weight: Tensor, average: Tensor, direction: Tensor, move: Move) -> None:
-    _path().descend(weight, average, direction, move)
+def descend(weights: Tensors, averages: Tensors, directions: Tensors, move: Move) -> None:
+    _path().descend(weights, averages, directions, move)
 
 
 def orthogonalise(x: Tensor, steps: int) -> Tensor:
@@ -173,5 +172,5 @@ def orthogonalise(x: Tensor, steps: int) -> Tensor:
     return x
 
 
-def squared_norm(tensors: list[Tensor]) -> float:
+def squared_norm(tensors: Tensors) -> float:
     return _path().squared_norm(tensors)

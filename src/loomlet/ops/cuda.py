@@ -7,11 +7,13 @@ from importlib.util import find_spec
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from loomlet.packing import Pack
 
 from . import plain
+from .engine import engine
 from .noise import Dropout
 
 WIDEST_HEAD = 192
@@ -30,7 +32,7 @@ def attend(
     q, k, v = (part.unflatten(1, (heads, -1)) for part in parts)
     if q.shape[2] % 8 or q.shape[2] > WIDEST_HEAD:
         return plain.attend(x, pack, memory, memory_pack, heads, causal, dropout)
-    if dropout.rate:
+    if dropout.rate and isinstance(dropout.seed, int):  # a graph is seeded as it is replayed
         torch.cuda.manual_seed(dropout.seed)
     bounds = pack.offsets.int(), memory_pack.offsets.int(), pack.longest, memory_pack.longest
     return flash(q, k, v, *bounds, dropout.rate, causal, False)[0].flatten(1)
@@ -44,9 +46,10 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, a
     return sums if bias is None else sums + bias
 
 
-def _centred_loss(x: Tensor, weight: Tensor, *others: Any) -> Tensor:
-    """What all rows share moves every logit alike, and would cost them their precision."""
-    return plain.output_loss(x, weight - weight.mean(0), *others)
+def output_loss(
+    x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, smoothing: float, consistency: float, scale: float
+) -> Tensor:
+    return scale * _loss(x, weight, bias, labels, smoothing, consistency)
 
 
 @cache
@@ -54,22 +57,39 @@ def compiler(function: Callable[..., Any]) -> Callable[..., Any]:
     """Triton needs a C compiler, and without one the function stays as it is."""
     if not find_spec("triton") or not (shutil.which("gcc") or shutil.which("clang")):
         return function
-    return torch.compile(function, dynamic=True)
+    return torch.compile(function, dynamic=False)
 
 
 def _compiled_in_training(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A seed goes in as a tensor, or each new one would be compiled for. Running a model never waits to compile."""
+    """For any number of tokens and any seed, but for one width. Running a model never waits to compile."""
+
+    def traceable(x: Any) -> Any:
+        if isinstance(x, Dropout) and x.rate and isinstance(x.seed, int):
+            return x._replace(seed=torch.full((), x.seed, device=engine().device))
+        if isinstance(x, Tensor) and not isinstance(x, nn.Parameter):
+            torch._dynamo.maybe_mark_dynamic(x, 0)
+        return x
 
     def run(*arguments: Any) -> Any:
         if not torch.is_grad_enabled():
             return function(*arguments)
-        traced = (x._replace(seed=torch.tensor(x.seed)) if isinstance(x, Dropout) else x for x in arguments)  # type: ignore[arg-type]
-        return compiler(function)(*traced)
+        with torch._dynamo.config.patch(recompile_limit=64):  # a model needs about four, and a program may train many
+            return compiler(function)(*map(traceable, arguments))
 
     return run
+
+
+@_compiled_in_training
+def _loss(x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, *rule: float) -> Tensor:
+    """What all rows of the weight share moves every logit alike, and would cost them their precision.
+
+    The fast products need a count of rows that is a multiple of 8, which GPT-2's 50,257 is not.
+    """
+    table = F.pad(weight - weight.detach().mean(0), (0, 0, 0, -len(weight) % 64))
+    logits = plain.linear(x, table, None, torch.float32, None)[:, : len(weight)]
+    return plain.logit_loss(logits if bias is None else logits + bias, labels, *rule)
 
 
 torch.compiler.assume_constant_result(plain.working_dtype)  # on this path it is always bf16
 add_norm = _compiled_in_training(plain.add_norm)
 feed_forward = _compiled_in_training(plain.feed_forward)
-output_loss = _compiled_in_training(_centred_loss)

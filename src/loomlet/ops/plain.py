@@ -15,6 +15,8 @@ from .engine import engine
 from .noise import Dropout
 from .quantised import Quantised, rotate, rounded
 
+Tensors = list[Tensor]  # updated together, which on a GPU is one launch for all
+
 _ACTIVATE: dict[str | None, Callable[[Tensor], Tensor]] = {
     None: lambda x: x,
     "relu": F.relu,
@@ -132,12 +134,15 @@ def attend_cached(q: Tensor, cache: Tensor, reach: Reach, heads: int) -> Tensor:
 def output_loss(
     x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, smoothing: float, consistency: float, scale: float
 ) -> Tensor:
-    logits = linear(x, weight, bias, torch.float32, None)
+    return scale * logit_loss(linear(x, weight, bias, torch.float32, None), labels, smoothing, consistency)
+
+
+def logit_loss(logits: Tensor, labels: Tensor, smoothing: float, consistency: float) -> Tensor:
     loss = F.cross_entropy(logits, labels, label_smoothing=smoothing, reduction="sum")
     if consistency:
         log_p, log_q = logits.log_softmax(1).chunk(2)
         loss = loss + consistency * ((log_p.exp() - log_q.exp()) * (log_p - log_q)).sum()
-    return loss * scale
+    return loss
 
 
 def likeliest(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -181,31 +186,42 @@ class AdamRule(NamedTuple):
     second_scale: float  # the second moment's bias correction
 
 
-def descend(weight: Tensor, average: Tensor, direction: Tensor, move: Move) -> None:
-    weight.mul_(move.shrink).sub_(direction, alpha=move.rate)
-    average.lerp_(weight, move.blend)
+def descend(weights: Tensors, averages: Tensors, directions: Tensors, move: Move) -> None:
+    torch._foreach_mul_(weights, move.shrink)
+    torch._foreach_sub_(weights, directions, alpha=move.rate)
+    torch._foreach_lerp_(averages, weights, move.blend)
 
 
-def adam(
-    weight: Tensor, average: Tensor, gradient: Tensor, first: Tensor, second: Tensor, rule: AdamRule, move: Move
-) -> None:
-    g = gradient * rule.gradient_scale + weight * rule.penalty
-    first.lerp_(g, 1 - rule.beta1)
+def adam(weights: Tensors, averages: Tensors, gradients: Tensors, firsts: Tensors, seconds: Tensors, rule: AdamRule,
+         move: Move) -> None:  # fmt: skip
+    g = torch._foreach_mul(gradients, rule.gradient_scale)
+    if rule.penalty:
+        torch._foreach_add_(g, weights, alpha=rule.penalty)
+    torch._foreach_lerp_(firsts, g, 1 - rule.beta1)
+    torch._foreach_mul_(seconds, rule.beta2)
     if rule.use_maximum:
-        spread = torch.maximum(second * rule.beta2, g.abs() + rule.eps, out=second)
+        torch._foreach_maximum_(seconds, torch._foreach_add(torch._foreach_abs(g), rule.eps))
+        spreads = tuple(seconds)
     else:
-        spread = (second.lerp_(g * g, 1 - rule.beta2) * rule.second_scale).sqrt() + rule.eps
-    descend(weight, average, first / spread, move)
+        torch._foreach_addcmul_(seconds, g, g, 1 - rule.beta2)
+        spreads = torch._foreach_mul(seconds, rule.second_scale)
+        torch._foreach_sqrt_(spreads)
+        torch._foreach_add_(spreads, rule.eps)
+    del g
+    descend(weights, averages, list(torch._foreach_div(firsts, spreads)), move)
 
 
-def nesterov(gradient: Tensor, momentum: Tensor, gradient_scale: float, beta: float, out: Tensor) -> None:
-    g = gradient * gradient_scale
-    out.copy_(g + beta * momentum.mul_(beta).add_(g))
+def nesterov(gradients: Tensors, momenta: Tensors, gradient_scale: float, beta: float, outs: Tensors) -> None:
+    g = torch._foreach_mul(gradients, gradient_scale)
+    torch._foreach_mul_(momenta, beta)
+    torch._foreach_add_(momenta, g)
+    torch._foreach_add_(g, momenta, alpha=beta)
+    torch._foreach_copy_(outs, g)
 
 
 def normalise(matrices: Tensor) -> None:
     matrices.div_(matrices.float().norm(dim=(1, 2), keepdim=True) + 1e-12)
 
 
-def squared_norm(tensors: list[Tensor]) -> float:
-    return float(torch.stack([x.square().sum() for x in tensors]).sum())
+def squared_norm(tensors: Tensors) -> float:
+    return float(torch.stack(torch._foreach_norm(tensors)).square().sum())

@@ -70,7 +70,6 @@ def read(
             parts = forward(*inputs).float().cpu().split(counts)
             return [(index, keep(index, part)) for index, part in zip(indices, parts, strict=True)]
 
-    most = BATCH_TOKENS * (1 if ops.engine().replays else 4)
-    batches = by_length([len(each.ids) for each in readings], most)
+    batches = by_length([len(each.ids) for each in readings], BATCH_TOKENS * ops.engine().batch_scale)
     results = dict(chain.from_iterable(each_batch(read_batch, batches)))
     return [results[index] for index in range(len(readings))]

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from loomlet import ops
@@ -15,7 +14,7 @@ from loomlet.data.batching import Batcher, shuffled
 from loomlet.data.corpus import Corpus
 from loomlet.data.token_cache import SOURCE, TARGET, TokenCache
 from loomlet.errors import LoomletError
-from loomlet.packing import Ids
+from loomlet.packing import Ids, on_device
 from loomlet.store.folder import Bundle, Translating
 
 from . import Scores
@@ -31,7 +30,7 @@ def pair_loss(network: Translating, batch: PairBatch, config: LossConfig, scale:
         batch = PairBatch(batch.source + batch.source, batch.inputs + batch.inputs, batch.labels + batch.labels)
         scale /= 2
     states = decoder_states(network, batch)
-    labels = torch.from_numpy(batch.labels.ids).to(states.device)
+    labels = on_device(batch.labels.ids, states.device)
     return ops.output_loss(states, network.table("output"), network.output_bias, labels,
                            smoothing=config.smoothing, consistency=config.consistency, scale=scale)  # fmt: skip
 

@@ -29,9 +29,10 @@ LOG_POINTS, VALIDATIONS = 200, 20  # in a run, at most
 
 
 class Trainer:
-    def __init__(self, network: nn.Module, tasks: dict[str, Task], state: State, deadline: float = math.inf) -> None:
-        """`network` holds every task's parameters. All must be over by `deadline`, on `time.monotonic()`."""
-        self.network, self.tasks, self.deadline = network, tasks, deadline
+    def __init__(self, network: nn.Module, tasks: dict[str, Task], state: State) -> None:
+        """`network` holds every task's parameters."""
+        self.network, self.tasks = network, tasks
+        self.deadline = math.inf  # by which all must be over, on `time.monotonic()`
         self.state, self.recipe = state, state.recipe
         peers.follow(network.state_dict().values())
         self.optimizer = Optimizer(network, self.recipe.optimizer)
@@ -81,6 +82,14 @@ class Trainer:
         if done < 1:
             log.info("Stopping early: the validation loss has not improved since step %s.", f"{state.best_step:,}")
 
+    def rehearse(self) -> None:
+        """Take a batch of each task forward and back, and learn nothing. On a GPU, the first of these compiles."""
+        for name, task in self.tasks.items():
+            examples, _ = task.batcher.next(self.state.cursors[name])
+            with ops.noise():
+                task.loss(task.batches(examples, 0.0, np.random.default_rng(0))[0], 1.0).backward()
+        self.network.zero_grad()
+
     def over(self, done: float) -> bool:
         return done >= 1 or self.state.stale >= (self.recipe.validation.patience or math.inf)
 
@@ -109,7 +118,8 @@ class Trainer:
         # A new budget on resuming can set progress back.
         state.warm_at = done if state.step <= recipe.schedule.warmup else min(state.warm_at, done)
         rate = learning_rate(recipe.schedule, recipe.optimizer.rate, state.step, done, state.warm_at)
-        self.bad_steps = 0 if loss.isfinite() and self.optimizer.step(rate) else self.bad_steps + 1
+        mean = float(loss)  # a GPU is not waited for again, and updates while the next batch is made
+        self.bad_steps = 0 if math.isfinite(mean) and self.optimizer.step(rate) else self.bad_steps + 1
         if self.bad_steps:
             self.network.zero_grad()
             log.warning("Step %s was skipped: its loss or gradient is not finite.", f"{state.step:,}")
@@ -117,7 +127,7 @@ class Trainer:
             raise self.divergence()
         state.tokens += tokens
         state.step_seconds += time.monotonic() - started
-        return float(loss), rate
+        return mean, rate
 
     def next_task(self) -> str:
         """Of the tasks yet to finish this epoch, one drawn in proportion to its batches left."""

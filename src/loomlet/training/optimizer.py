@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import torch
@@ -19,6 +19,10 @@ def _depth(name: str, top: int) -> int:
     """Of a single stack's parameter: 0 under the blocks, a block's number from 1, and `top` for a head's."""
     block = re.match(r"stack\.blocks\.(\d+)", name)
     return int(block[1]) + 1 if block else top if name.startswith("heads.") else 0
+
+
+def _of(names: list[str], tensors: Mapping[str, Tensor]) -> list[Tensor]:
+    return [tensors[name] for name in names]
 
 
 class Optimizer:
@@ -73,16 +77,17 @@ class Optimizer:
         norm = math.sqrt(ops.squared_norm(list(gradients.values())))
         if not math.isfinite(norm):
             return False
-        clip, by_shape = self.config.clip, defaultdict(list)
+        clip, alike = self.config.clip, defaultdict(list)
         scale = clip / norm if clip and norm > clip else 1.0
         for name, gradient in gradients.items():
             self.updates[name] += 1
-            if name in self.muon:
-                by_shape[len(gradient) // self.muon[name], gradient.shape[1]].append(name)
+            shape = (len(gradient) // self.muon[name], gradient.shape[1]) if name in self.muon else None
+            alike[shape, gradient.dim() > 1, self.shares[name], self.updates[name]].append(name)
+        for (shape, *_), names in alike.items():
+            if shape:
+                self._muon(names, _of(names, gradients), shape, scale, rate)
             else:
-                self._adam(name, gradient, scale, rate)
-        for shape, names in by_shape.items():
-            self._muon({name: gradients[name] for name in names}, shape, scale, rate)
+                self._adam(names, _of(names, gradients), scale, rate)
         return True
 
     def _move(self, name: str, rate: float, boost: float) -> ops.Move:
@@ -91,24 +96,28 @@ class Optimizer:
         blend = 1 / max(1.0, config.average * self.updates[name])
         return ops.Move(rate * boost, 1 - rate * config.weight_decay * decays, blend)
 
-    def _adam(self, name: str, gradient: Tensor, scale: float, rate: float) -> None:
-        config, count, (beta1, beta2) = self.config, self.updates[name], self.config.betas
-        penalty = config.weight_decay if gradient.dim() > 1 and config.name in ("adam", "adamax") else 0.0
+    def _adam(self, names: list[str], gradients: list[Tensor], scale: float, rate: float) -> None:
+        config, count, (beta1, beta2) = self.config, self.updates[names[0]], self.config.betas
+        penalty = config.weight_decay if gradients[0].dim() > 1 and config.name in ("adam", "adamax") else 0.0
         rule = ops.AdamRule(scale, penalty, beta1, beta2, config.eps, config.name == "adamax", 1 / (1 - beta2**count))
-        move = self._move(name, rate, 1 / (1 - beta1**count))
-        ops.adam(self.weights[name], self.average[name], gradient, self.first[name], self.second[name], rule, move)
+        weights, averages, firsts, seconds = (
+            _of(names, x) for x in (self.weights, self.average, self.first, self.second)
+        )
+        ops.adam(
+            weights, averages, gradients, firsts, seconds, rule, self._move(names[0], rate, 1 / (1 - beta1**count))
+        )
 
-    def _muon(self, gradients: dict[str, Tensor], shape: tuple[int, int], scale: float, rate: float) -> None:
-        """All the matrices of one shape at once (Jordan et al. 2024)."""
-        counts, engine = [self.muon[name] for name in gradients], ops.engine()
-        stack = torch.empty(sum(counts), *shape, dtype=engine.dtype, device=engine.device)
-        for (name, gradient), out in zip(gradients.items(), stack.split(counts), strict=True):
-            ops.nesterov(gradient, self.first[name], scale, self.config.momentum, out.view_as(gradient))
-        directions = ops.orthogonalise(stack, self.config.newton_steps).split(counts)
+    def _muon(
+        self, names: list[str], gradients: list[Tensor], shape: tuple[int, int], scale: float, rate: float
+    ) -> None:
+        """Matrices of one shape at once (Jordan et al. 2024)."""
+        engine, rows = ops.engine(), [len(gradient) for gradient in gradients]
+        stack = torch.empty(sum(rows), shape[1], dtype=engine.dtype, device=engine.device)
+        ops.nesterov(gradients, _of(names, self.first), scale, self.config.momentum, list(stack.split(rows)))
+        directions = ops.orthogonalise(stack.view(-1, *shape), self.config.newton_steps).view_as(stack).split(rows)
         boost = 0.2 * math.sqrt(max(shape))  # makes a step as large as Adam's, so one rate serves both
-        for name, direction in zip(gradients, directions, strict=True):
-            weight = self.weights[name]
-            ops.descend(weight, self.average[name], direction.view_as(weight), self._move(name, rate, boost))
+        move = self._move(names[0], rate, boost)
+        ops.descend(_of(names, self.weights), _of(names, self.average), list(directions), move)
 
     @contextmanager
     def using(self, values: dict[str, Tensor]) -> Iterator[None]:

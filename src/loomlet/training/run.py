@@ -50,16 +50,21 @@ class Run:
         self.state = state or State(recipe=self.plan.recipe)
         self.started -= self.state.budget_seconds
 
-        saving = 1.2 + self.plan.network.size * 1e-7  # seconds for the files, the picture and the interpreter's exit
-        saving += 3 * (planner is TuningPlan)  # and for the report and the libraries that score it
-        deadline = self.started + 60 * (self.state.recipe.budget.minutes or math.inf) - saving
-        self.trainer = Trainer(self.plan.network, self.plan.tasks, self.state, deadline)
+        self.trainer = Trainer(self.plan.network, self.plan.tasks, self.state)
         if state:
             self.trainer.restore(load_tensors(folder.checkpoint))
             self._save()  # with any new budget
             folder.record(request)
         report.introduce(self.state, self.plan.seconds, choice)
-        if time.monotonic() > deadline and not state:
+        if self.engine.path == "cuda":
+            log.info("Compiling for this GPU. The first time, this takes about a minute.")
+            with self._off_the_clock(), self.engine.running():
+                self.trainer.rehearse()
+
+        saving = 1.2 + self.plan.network.size * 1e-7  # seconds for the files, the picture and the interpreter's exit
+        saving += 3 * (planner is TuningPlan)  # and for the report and the libraries that score it
+        self.trainer.deadline = self.started + 60 * (self.state.recipe.budget.minutes or math.inf) - saving
+        if time.monotonic() > self.trainer.deadline and not state:
             log.warning("Preparing took the whole budget. Train on with: loomlet resume %s --minutes N", folder.path)
 
     def complete(self) -> dict[str, Any]:

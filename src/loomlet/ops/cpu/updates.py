@@ -4,28 +4,29 @@ import torch
 from torch import Tensor
 
 from loomlet.ops.engine import engine
-from loomlet.ops.plain import AdamRule, Move
+from loomlet.ops.plain import AdamRule, Move, Tensors
 
 from .launch import launch, threads_for
 
 
-def adam(
-    weight: Tensor, average: Tensor, gradient: Tensor, first: Tensor, second: Tensor, rule: AdamRule, move: Move
-) -> None:
-    tensors = weight, average, gradient.contiguous(), first, second
-    launch("adam", threads_for(weight), weight.numel(), *tensors, *rule, *move)
+def adam(weights: Tensors, averages: Tensors, gradients: Tensors, firsts: Tensors, seconds: Tensors, rule: AdamRule,
+         move: Move) -> None:  # fmt: skip
+    for weight, average, gradient, *moments in zip(weights, averages, gradients, firsts, seconds, strict=True):
+        tensors = weight, average, gradient.contiguous(), *moments
+        launch("adam", threads_for(weight), weight.numel(), *tensors, *rule, *move)
 
 
-def nesterov(gradient: Tensor, momentum: Tensor, gradient_scale: float, beta: float, out: Tensor) -> None:
-    threads = threads_for(out)
-    launch("nesterov", threads, out.numel(), gradient.contiguous(), momentum, gradient_scale, beta, out)
+def nesterov(gradients: Tensors, momenta: Tensors, gradient_scale: float, beta: float, outs: Tensors) -> None:
+    for gradient, momentum, out in zip(gradients, momenta, outs, strict=True):
+        launch("nesterov", threads_for(out), out.numel(), gradient.contiguous(), momentum, gradient_scale, beta, out)
 
 
-def descend(weight: Tensor, average: Tensor, direction: Tensor, move: Move) -> None:
-    launch("descend", threads_for(weight), weight.numel(), weight, average, direction, *move)
+def descend(weights: Tensors, averages: Tensors, directions: Tensors, move: Move) -> None:
+    for weight, average, direction in zip(weights, averages, directions, strict=True):
+        launch("descend", threads_for(weight), weight.numel(), weight, average, direction, *move)
 
 
-def squared_norm(tensors: list[Tensor]) -> float:
+def squared_norm(tensors: Tensors) -> float:
     sums = torch.zeros(engine().threads)
     for x in tensors:
         launch("add_squares", threads_for(x), x.numel(), x.contiguous(), sums)
