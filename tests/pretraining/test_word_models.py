@@ -34,6 +34,12 @@ def folders(topics):
     return {task: topics.with_name(task) for task in settings} | {"file": topics.with_name("word2vec") / "vectors.txt"}
 
 
+@pytest.mark.parametrize("kind", ["elmo", "word2vec"])
+def test_words_are_read_as_seen(folders, kind):
+    pasted, clean = loomlet.load(folders[kind]).embed(["gr\xadeen\xa0cat\u200b", "green cat"])
+    assert pasted == pytest.approx(clean, abs=1e-4)
+
+
 def test_elmo_learns_both_directions(folders, topics):
     scores = loomlet.evaluate(folders["elmo"], topics)
     assert 3 < scores["perplexity"] < 4.5  # no model can do better than 3

@@ -118,6 +118,25 @@ def test_tags_change_no_translation_even_across_sentences(any_model, pairs):
             assert re.sub(r"</?[biu]>|\s", "", output) == re.sub(r"\s", "", bare)
 
 
+@pytest.mark.parametrize("unseen", ["\xad", "\u200b", "\u200e", "\u2060", "\ufeff", "&shy;"])
+@pytest.mark.parametrize("space", ["\xa0", "\u202f", "\u2009"])
+def test_what_a_reader_does_not_see_changes_nothing(model, unseen, space):
+    clean = ["Paul hat zehn Tassen gekauft.", "{name} hat <b>zehn Tassen</b> gekauft."]
+    pasted = [text.replace(" ", space).replace("Tas", f"Tas{unseen}") for text in clean]
+    assert model.translate(pasted) == model.translate(clean)
+
+
+def test_a_direction_mark_hides_no_sentence_end():
+    assert len(Line("Ein Hund.\u200e Eine Katze.").sentences("de")) == 2
+
+
+def test_terms_and_training_pairs_are_read_as_seen(model):
+    glossary = {"zehn\xa0Tas\xadsen": "a set", "Ta": "wrong"}
+    assert "a set" in model.translate("Paul hat zehn Ta\xadssen gekauft.", glossary=glossary)
+    pasted, clean = model.bundle.stand_ins.encode_pairs([("zehn\xa0Tas\xadsen", "ten\xa0!"), ("zehn Tassen", "ten !")])
+    assert pasted[0] == clean[0] and pasted[1] != clean[1]
+
+
 def test_a_glossary_is_obeyed(any_model, cups):
     outputs = any_model.translate([*(de for de, _ in cups), "Tassen", "{Tassen}"], glossary={"Tassen": "St. Ives mugs"})
     assert all("St. Ives mugs" in output for output in outputs[:-2])

@@ -10,12 +10,13 @@ from loomlet.errors import LoomletError
 
 from .marks import UNIT, Mark
 from .parallel import Columns, read_pairs, recall_columns
+from .unseen import as_seen
 
 Units = tuple[str, ...]
 
 
 def _units(text: str) -> Units:
-    return tuple(UNIT.findall(unicodedata.normalize("NFC", text).replace("’", "'")))
+    return tuple(UNIT.findall(unicodedata.normalize("NFC", as_seen(text)).replace("’", "'")))
 
 
 def _folded(units: Units) -> Units:

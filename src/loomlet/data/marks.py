@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 
 import regex
 
+from .unseen import INVISIBLE
+
 SCRIPTS_WITHOUT_SPACES = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _BRACES = r"\{(?:[^{}]++|\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\})*+\}"
 _PRINTF = r"[-+#0]*+(?:,(?=[d.\d]))?(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh?|ll?|z)?[sdifuxXoeEgGcpr@]"
@@ -37,7 +39,8 @@ STYLES = re.compile("[abiu]|em|strong|span|font")  # alone, one of these has its
 GLUE = "", ".", ":", ",", "/", "-"
 LETTER = re.compile(r"[^\W\d_]")
 SPACED_LETTER = regex.compile(rf"[^\W{SCRIPTS_WITHOUT_SPACES}]")
-UNIT = regex.compile(rf"{SPACED_LETTER.pattern}+|\S")  # a word, a sign, or a character of a script without spaces
+# A word, a sign, or a character of a script without spaces.
+UNIT = regex.compile(rf"{SPACED_LETTER.pattern}+(?:{INVISIBLE}+{SPACED_LETTER.pattern}+)*|(?!{INVISIBLE})\S")
 
 # An "ordered" mark may not pass another: a lone tag, or a placeholder that takes its argument by its place.
 Kind = Literal["value", "ordered", "emoji", "term", "open", "close", "break"]
@@ -102,10 +105,10 @@ def _matches(text: str) -> Iterator[tuple[Mark, str]]:
 
 
 def spelt_out(text: str) -> str:
-    """With the entities of letters and apostrophes, such as &uuml;, as those, so that words are whole."""
+    """With the entities of letters, apostrophes and soft hyphens, such as &uuml;, as those, so that words are whole."""
 
     def sign(match: re.Match[str]) -> str:
-        return found if (found := html.unescape(match[0])).isalpha() or found in "'’" else match[0]
+        return found if (found := html.unescape(match[0])).isalpha() or found in "'’\xad" else match[0]
 
     return re.sub(r"&(?!apos;)#?\w{2,9};|(?<=\w)&apos;(?=\w)", sign, text) if "&" in text else text
 

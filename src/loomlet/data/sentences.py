@@ -5,9 +5,12 @@ from collections.abc import Iterator
 
 from sentencex import segment
 
+from .unseen import INVISIBLE
+
 MAY_END_EARLY = re.compile(
     r"[.!?…][^\w\s.!?…]{0,4}\s+\S|[\u037e\u0589\u061f\u06d4\u0964\u0965\u104b\u1362\u17d4。！？．]."
 )
+HIDES_AN_END = re.compile(rf"(?<=[.!?]){INVISIBLE}(?=\s)")
 GOES_ON = re.compile(r"\b(?:max|min|approx|ca|in[ck]l|excl|nr)\.$", re.IGNORECASE)
 
 
@@ -16,6 +19,7 @@ def sentence_spans(text: str, language: str | None) -> list[tuple[int, int]]:
 
     As in ASP.NET, a dot with no space after it ends nothing.
     """
+    text = HIDES_AN_END.sub(" ", text)
     found = segment((language or "en").partition("-")[0], text) if MAY_END_EARLY.search(text) else [text]
     spans, end = list[tuple[int, int]](), 0
     for sentence in filter(None, map(str.strip, found)):

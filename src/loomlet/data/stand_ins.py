@@ -16,6 +16,7 @@ from .glossary import opening
 from .marks import HINT, SCRIPTS_WITHOUT_SPACES, SPACED_LETTER, Mark, without_marks
 from .segments import Line, Segment
 from .token_cache import in_lists
+from .unseen import as_seen
 from .vocabulary import SPECIALS, Vocabulary
 
 VALUE_TOKENS = [len(SPECIALS) + byte for byte in range(1, 9)]
@@ -63,7 +64,7 @@ class StandIns:
     def encode(self, segment: Segment) -> Encoded | None:
         """None if there are too few stand-ins."""
         values = [mark for mark in segment.marks if not mark.is_paired]
-        ids = self.woven(segment.texts, segment.marks, dict.fromkeys(values, -1), self.source)
+        ids = self.woven([*map(as_seen, segment.texts)], segment.marks, dict.fromkeys(values, -1), self.source)
         if len(free := [each for each in self.choices if each.source not in ids]) < len(values):
             return None
         tokens = (each.source for each in free)
@@ -102,7 +103,7 @@ class StandIns:
     def encode_pairs(self, pairs: Iterable[Pair]) -> Iterator[tuple[list[int], list[int]]]:
         """For training. Where the two sides have the same values, they get the same stand-ins. Tags are left out."""
         for chunk in in_lists(pairs, 4096):
-            codes, sources = zip(*(self.source.direction(source) for source, _ in chunk), strict=True)
+            codes, sources = zip(*(self.source.direction(as_seen(source)) for source, _ in chunk), strict=True)
             targets = [target for _, target in chunk]
             bare = ([without_marks(x) if "<" in x else x for x in side] for side in (sources, targets))
             encoded = zip(self.source.encode(next(bare)), self.target.encode(next(bare)), strict=True)

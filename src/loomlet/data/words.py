@@ -8,6 +8,7 @@ import regex
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from .pretrained import Pretrained
+from .unseen import INVISIBLE, as_seen
 
 WORD = r"[^\s\p{P}\p{Han}$+<=>^`|~]+|\S"  # BERT's words: a punctuation mark or an ideograph stands alone
 UNKNOWN = "[no such word]"
@@ -20,7 +21,7 @@ def splitter() -> pre_tokenizers.PreTokenizer:
 
 
 def words_of(text: str) -> list[str]:
-    return regex.findall(WORD, normalize("NFC", text))
+    return regex.findall(WORD, normalize("NFC", as_seen(text)))
 
 
 def count_words(texts: Iterable[str], most: int) -> tuple[Counter[str], int]:
@@ -35,7 +36,8 @@ def count_words(texts: Iterable[str], most: int) -> tuple[Counter[str], int]:
 
 
 def _finished(tokenizer: Tokenizer, between: int, lowercase: bool = False) -> Pretrained:
-    tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), *[normalizers.Lowercase()] * lowercase])
+    visible = normalizers.Replace(Regex(INVISIBLE), "")
+    tokenizer.normalizer = normalizers.Sequence([visible, normalizers.NFC(), *[normalizers.Lowercase()] * lowercase])
     tokenizer.post_processor = processors.TemplateProcessing("$A", "$A | $B", [("|", between)])
     return Pretrained(tokenizer, None, None)
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from loomlet import ops
 from loomlet.config.generation import Lengths
+from loomlet.data.unseen import as_seen
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.errors import LoomletError
 from loomlet.models.block import CrossAttention, Packed, SelfAttention
@@ -72,7 +73,7 @@ def translator_attention(bundle: Bundle, text: str, kind: str) -> Attention:
     network, config, (direction, text) = bundle.network, bundle.config, bundle.source.direction(text)
     if kind not in (kinds := ["cross"] if config.model.recurrent else ["cross", "encoder", "decoder"]):
         raise LoomletError(f"This model has no attention of the kind {kind!r}. Choose from: {', '.join(kinds)}.")
-    source = bundle.source.source(direction + bundle.source.encode([text])[0])
+    source = bundle.source.source(direction + bundle.source.encode([as_seen(text)])[0])
     ids, pack = _checked(text, source, config.model.max_positions)
     (found,) = search(bundle, [Source(source, None)], config.decoding, Lengths())
     assert bundle.target.start is not None and bundle.target.end is not None

@@ -15,6 +15,7 @@ from loomlet.data.marks import SPACED_LETTER, UNIT, Mark
 from loomlet.data.segments import Segment
 from loomlet.data.stand_ins import StandIn
 from loomlet.data.token_cache import in_lists
+from loomlet.data.unseen import as_seen
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.packing import Ragged
 from loomlet.store.folder import Bundle
@@ -110,7 +111,7 @@ def _source(bundle: Bundle, each: Tagged, span: Span, inside: bool) -> list[int]
     texts = [text if (span.first < i <= span.last) == inside else " " for i, text in enumerate(each.segment.texts)]
     kept = (mark for i, mark in enumerate(each.segment.marks) if (span.first < i < span.last) == inside)
     tokens = {mark: each.stand_ins[mark].source for mark in kept if mark in each.stand_ins}
-    ids = bundle.stand_ins.woven(texts, each.segment.marks, tokens, bundle.source)
+    ids = bundle.stand_ins.woven([*map(as_seen, texts)], each.segment.marks, tokens, bundle.source)
     return bundle.source.source(each.direction + (ids or bundle.source.encode(["."])[0])[: bundle.config.longest])
 
 

@@ -14,6 +14,7 @@ from loomlet.data.glossary import Glossary, holds
 from loomlet.data.marks import SPACED_LETTER, Mark, without_marks
 from loomlet.data.segments import Line, Segment
 from loomlet.data.stand_ins import Encoded
+from loomlet.data.unseen import as_seen
 from loomlet.decoding.carrying import Demands
 from loomlet.runtime.workers import uncollected
 from loomlet.store.folder import Bundle
@@ -101,7 +102,8 @@ def _encoded(bundle: Bundle, segments: list[Segment]) -> list[Encoded | None]:
     """None for one that is plainly too long, or has too many marks."""
     most = CHARACTERS_A_TOKEN * bundle.config.longest
     short = [sum(map(len, segment.texts)) <= most and len(segment.marks) <= MOST_MARKS for segment in segments]
-    plain = bundle.source.encode([x.texts[0] * (fits and not x.marks) for x, fits in zip(segments, short, strict=True)])
+    unmarked = [as_seen(x.texts[0]) if fits and not x.marks else "" for x, fits in zip(segments, short, strict=True)]
+    plain = bundle.source.encode(unmarked)
     return [
         None if not fits else bundle.stand_ins.encode(segment) if segment.marks else Encoded(ids, {})
         for segment, fits, ids in zip(segments, short, plain, strict=True)

@@ -6,6 +6,7 @@ from loomlet.config.recipe import Recipe
 from loomlet.data.corpus import Corpus
 from loomlet.data.language import Languages, differ
 from loomlet.data.parallel import Columns
+from loomlet.data.unseen import as_seen
 from loomlet.data.vocabulary import learn_subwords, learn_words
 from loomlet.errors import LoomletError
 from loomlet.models.first_weights import initialise
@@ -44,12 +45,13 @@ def new_bundle(recipe: Recipe, corpus: Corpus, columns: Columns, languages: Lang
     check_memory(translator_weights(recipe.model))
     size, joint = recipe.tokenizer.vocab_size, recipe.tokenizer.kind == "subwords"
     if not joint:
-        source, target = (learn_words((pair[side] for pair in corpus), size) for side in (0, 1))
+        source, target = learn_words((as_seen(x) for x, _ in corpus), size), learn_words((x for _, x in corpus), size)
     elif size is None:
         raise LoomletError("A vocabulary of subwords needs a size, such as tokenizer.vocab_size=8000.")
     else:
         stride = 1 + (corpus.source_bytes + corpus.target_bytes) // VOCABULARY_SAMPLE
-        source = target = learn_subwords([text for pair in islice(corpus, 0, None, stride) for text in pair], size)
+        sample = islice(corpus, 0, None, stride)
+        source = target = learn_subwords([text for x, y in sample for text in (as_seen(x), y)], size)
     config = FolderConfig(
         model=recipe.model,
         decoding=recipe.decoding,
