@@ -35,9 +35,10 @@ class PlainBlock(nn.Module):
 
 
 class PlainGPT(nn.Module):
-    def __init__(self, dropout: float, layers: int = 6, width: int = 384, heads: int = 6, length: int = LENGTH) -> None:
+    def __init__(self, dropout: float, layers: int = 6, width: int = 384, heads: int = 6, length: int = LENGTH,
+                 pieces: int = PIECES) -> None:  # fmt: skip
         super().__init__()
-        self.table, self.positions = (nn.Parameter(0.02 * torch.randn(rows, width)) for rows in (PIECES, length))
+        self.table, self.positions = (nn.Parameter(0.02 * torch.randn(rows, width)) for rows in (pieces, length))
         blocks = (PlainBlock(dropout, layers, width, heads) for _ in range(layers))
         self.body = nn.Sequential(nn.Dropout(dropout), *blocks, nn.LayerNorm(width))
 
@@ -56,10 +57,11 @@ class Peer:
         groups = [{"params": matrices}, {"params": vectors, "weight_decay": 0}]
         self.optimizer = torch.optim.AdamW(groups, fused=True, **adamw)
 
-    def step(self, windows: Tensor) -> None:
-        with torch.autocast("cpu", enabled=processor().bf16):
-            loss = self.loss(windows)
-        loss.backward()
+    def step(self, *batches: Tensor) -> None:
+        for windows in batches:
+            with torch.autocast(windows.device.type, torch.bfloat16, enabled=windows.is_cuda or processor().bf16):
+                loss = self.loss(windows)
+            loss.backward()
         nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
         self.optimizer.step()
         self.optimizer.zero_grad()
