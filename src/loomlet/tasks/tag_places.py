@@ -11,7 +11,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from loomlet.data.marks import SPACED_LETTER, UNIT, Mark
+from loomlet.data.marks import SPACED_LETTER, UNIT, Mark, spelt_out
 from loomlet.data.segments import Segment
 from loomlet.data.stand_ins import StandIn
 from loomlet.data.token_cache import in_lists
@@ -126,8 +126,8 @@ def _share(segment: Segment, span: Span) -> float:
     """Of the source's words and signs."""
     start = span.opening.end if span.opening else segment.start
     end = span.closing.start if span.closing else segment.end
-    shape = segment.line.shape
-    return len(UNIT.findall(shape, start, end)) / len(UNIT.findall(shape, segment.start, segment.end))
+    part, whole = (spelt_out(segment.line.shape[slice(*x)]) for x in ((start, end), (segment.start, segment.end)))
+    return len(UNIT.findall(part)) / len(UNIT.findall(whole))
 
 
 def _word_edges(each: Tagged, vocabulary: Vocabulary) -> list[int]:
