@@ -37,7 +37,7 @@ class Pack:
     longest: int
 
     @classmethod
-    def of(cls, lengths: ArrayLike, device: torch.device | str = "cpu") -> "Pack":
+    def of(cls, lengths: ArrayLike, device: torch.device | str = "cpu") -> Pack:
         counts = np.asarray(lengths, dtype=np.int64)
         offsets = np.concatenate([[0], counts.cumsum()])
         return cls(on_device(offsets, device), on_device(places_within(counts), device), int(counts.max()))
@@ -46,7 +46,7 @@ class Pack:
     def lengths(self) -> Tensor:
         return self.offsets.diff()
 
-    def first(self, count: int) -> "Pack":
+    def first(self, count: int) -> Pack:
         """That many of its sequences."""
         return Pack(self.offsets[: count + 1], self.positions[: int(self.offsets[count])], self.longest)
 
@@ -70,17 +70,17 @@ class Ragged:
     lengths: Ids  # [B]
 
     @classmethod
-    def of(cls, sequences: Sequence[Sequence[int]]) -> "Ragged":
+    def of(cls, sequences: Sequence[Sequence[int]]) -> Ragged:
         ids = np.fromiter(chain.from_iterable(sequences), dtype=np.int64)
         return cls(ids, np.array([len(sequence) for sequence in sequences], dtype=np.int64))
 
-    def __add__(self, other: "Ragged") -> "Ragged":
+    def __add__(self, other: Ragged) -> Ragged:
         return Ragged(np.concatenate([self.ids, other.ids]), np.concatenate([self.lengths, other.lengths]))
 
-    def prepend(self, token: Ids | int) -> "Ragged":
+    def prepend(self, token: Ids | int) -> Ragged:
         return Ragged(np.insert(self.ids, self.lengths.cumsum() - self.lengths, token), self.lengths + 1)
 
-    def append(self, token: int) -> "Ragged":
+    def append(self, token: int) -> Ragged:
         return Ragged(np.insert(self.ids, self.lengths.cumsum(), token), self.lengths + 1)
 
     def sequence(self, index: int) -> Ids:

@@ -215,6 +215,10 @@ def test_every_layout_gives_the_same_weights(tiny_checkpoint, layout):
         amend(folder / "pytorch_model.bin.index.json", weight_map=places)
     else:
         torch.save(tensors, folder / "pytorch_model.bin", _use_new_zipfile_serialization=layout == "pickle")
+    if layout == "old pickle" and torch.__version__ >= "2.16":
+        with pytest.raises(LoomletError, match=r"before PyTorch 1\.6"):
+            open_model(folder)
+        return
     assert (len(open_model(folder).files) > 1) == ("shards" in layout)
     assert_same_weights(folder, expected)
 

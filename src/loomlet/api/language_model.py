@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
 from loomlet.config.generation import Sampling
-from loomlet.data.token_cache import in_lists
 from loomlet.errors import LoomletError
 from loomlet.tasks import zero_shot
 from loomlet.tasks.generating import Generation, begin, pieces
@@ -43,7 +43,7 @@ class LanguageModel(Predictor):
     def generate(self, prompts: Texts, *, samples: int | None = None, **options: Unpack[Options]) -> Any:
         """Each prompt's continuation, without the prompt. With `samples`, a list of that many for each."""
         texts: list[Any] = [each.text for each in self.generations(prompts, samples=samples, **options)]
-        texts = texts if samples is None else list(in_lists(texts, samples))
+        texts = texts if samples is None else list(map(list, batched(texts, samples)))
         return texts[0] if isinstance(prompts, str) else texts
 
     def generations(
@@ -54,7 +54,7 @@ class LanguageModel(Predictor):
         if samples is not None and not (isinstance(samples, int) and 0 < samples <= 10_000):
             raise LoomletError(f"samples cannot be {samples!r}. Give a whole number from 1 to 10,000.")
         with self.engine.running():
-            for window in in_lists(_each(prompts), WINDOW):
+            for window in batched(_each(prompts), WINDOW):
                 found += (begun := begin(self.bundle, window, config, samples or 1))
                 deque(pieces(self.bundle, begun), maxlen=0)
         return found

@@ -32,6 +32,6 @@ class Model:
 def checked_text(text: object) -> str:
     try:
         str.encode(text)  # type: ignore[arg-type]
-    except (TypeError, UnicodeError):
+    except TypeError, UnicodeError:
         raise LoomletError(f"A text must be a valid string, not {text!r:.80}.") from None
     return str(text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 
 from loomlet.config.heads import EmbeddingConfig
 from loomlet.data.columns import Layout, Needs, open_columns
-from loomlet.data.token_cache import in_lists
 from loomlet.data.windowing import in_windows
 from loomlet.errors import LoomletError
 from loomlet.ops import Engine
@@ -72,7 +72,7 @@ class Predictor(Model):
             for window in in_windows(_inputs([inputs] if single else inputs, layout, needs), iter):
                 if not several:
                     results += KINDS[heads[0].config.kind].predict(heads[0], window, **options[0])
-                for part in in_lists(window, SHARED_TEXTS) if several else ():
+                for part in batched(window, SHARED_TEXTS) if several else ():
                     states: dict[Any, Any] = {}
                     found = {
                         head.name: KINDS[head.config.kind].predict(replace(head, shared=states), part, **given)

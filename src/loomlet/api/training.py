@@ -44,7 +44,7 @@ def train(
     device: str | None = "auto",
     precision: str | None = "auto",
     threads: int | None = None,
-) -> "Model":
+) -> Model:
     """Train a model into the new folder `out`, and return it.
 
     `task` is a task's name, a bundled recipe's name or a recipe file. `from_` is the model to fine-tune.
@@ -68,7 +68,7 @@ def resume(
     device: str | None = None,
     precision: str | None = None,
     threads: int | None = None,
-) -> "Model":
+) -> Model:
     """Go on with a run, for what is left of its budget or with a new one, and return its model.
 
     `minutes` count from now; `epochs` and `steps` from the start of the run.
@@ -121,7 +121,7 @@ def resume_training(path: Path, budget: Budget, hardware: dict[str, Any], starte
         return resume_run(folder, request, started, budget)
 
 
-def _load(folder: str | Path, hardware: Hardware) -> "Model":
+def _load(folder: str | Path, hardware: Hardware) -> Model:
     from .loading import load
 
     return load(folder, **hardware.model_dump())

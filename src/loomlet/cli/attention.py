@@ -42,7 +42,7 @@ def attention(
     log.info("Wrote %s. Each row shows where that token looks.", out)
 
 
-def draw(found: "Attention", layer: int | None, head: int | None) -> "Figure":
+def draw(found: Attention, layer: int | None, head: int | None) -> Figure:
     from matplotlib.figure import Figure
 
     maps = found.of(layer, head)

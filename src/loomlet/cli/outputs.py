@@ -51,7 +51,7 @@ def json_lines(objects: Iterable[Any]) -> str:
 
 
 @contextmanager
-def array_writer(out: Path, width: int) -> Iterator[Callable[["NDArray[Any]"], object]]:
+def array_writer(out: Path, width: int) -> Iterator[Callable[[NDArray[Any]], object]]:
     """A float32 .npy file that grows by rows. NumPy pads its header so that the count can be put in afterwards."""
     from numpy.lib.format import write_array_header_1_0
 

@@ -120,7 +120,7 @@ def embed(
         log.info("Wrote %s vectors of width %s to %s.", f"{rows:,}", width, out)
 
 
-def _predictor(model: str, verb: str, device: str | None, precision: str | None, threads: int | None) -> "Predictor":
+def _predictor(model: str, verb: str, device: str | None, precision: str | None, threads: int | None) -> Predictor:
     from loomlet.api.loading import load
 
     loaded = load(model, device=device, precision=precision, threads=threads)

@@ -6,13 +6,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 
 from loomlet.data.columns import Chosen, Layout, Needs, open_columns
 from loomlet.data.table_formats import Row
 from loomlet.data.tables import TABLES, WORKBOOKS, line_table
 from loomlet.data.text import read_lines, stream_lines, suffix_of
-from loomlet.data.token_cache import in_lists
 from loomlet.data.windowing import in_windows, is_full
 from loomlet.progress import progress
 
@@ -28,14 +28,14 @@ class Source:
     is_table: bool
 
     @classmethod
-    def of_lines(cls, file: Path | None, name: str) -> "Source":
+    def of_lines(cls, file: Path | None, name: str) -> Source:
         def opened() -> Chosen:
             return Chosen(line_table(file or STANDARD_INPUT, _lines(file), name), [0])
 
         return cls(opened(), _count(file, opened), is_table=False)
 
     @classmethod
-    def of(cls, file: Path | None, layout: Layout, needs: Needs) -> "Source":
+    def of(cls, file: Path | None, layout: Layout, needs: Needs) -> Source:
         """A table, if its suffix, an option or the task says so, and else plain lines."""
         if layout == Layout() and needs.texts[0] == 1 and not (file and suffix_of(file) in TABLES):
             return cls.of_lines(file, "text")
@@ -59,10 +59,10 @@ class Source:
                     show(done / self.total if self.total else None, f"{done:,} {'rows' if self.is_table else 'lines'}")
 
 
-def arriving_lines(file: Path | None, most: int, quiet: bool) -> Iterator[list[str]]:
-    """Prompts in lists of up to `most`. `quiet` says that the results go to standard output."""
+def arriving_lines(file: Path | None, most: int, quiet: bool) -> Iterator[tuple[str, ...]]:
+    """Prompts in groups of up to `most`. `quiet` says that the results go to standard output."""
     for window in Source.of_lines(file, "prompt").windows("Generating", to_screen=quiet):
-        yield from in_lists((row.cells[0] for row in window), most)
+        yield from batched((row.cells[0] for row in window), most)
 
 
 def _lines(file: Path | None) -> Iterator[str]:

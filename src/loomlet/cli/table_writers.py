@@ -80,7 +80,7 @@ def _json_lines(out: Path | None, names: list[str], added: list[str]) -> Iterato
         return own | dict(zip(keys, new, strict=True))
 
     with text_writer(out) as write:
-        yield lambda rows, values: write(json_lines(map(record, rows, values)))
+        yield lambda rows, values: write(json_lines(map(record, rows, values, strict=True)))
 
 
 @contextmanager
@@ -103,7 +103,7 @@ def _parquet(out: Path, source: Path, names: list[str], added: Added) -> Iterato
 
     with draft_of(out) as draft, ParquetWriter(draft, schema) as writer:
         yield lambda rows, values: writer.write_table(
-            pyarrow.Table.from_pylist(list(map(record, rows, values)), schema)
+            pyarrow.Table.from_pylist(list(map(record, rows, values, strict=True)), schema)
         )
 
 

@@ -23,7 +23,7 @@ class Corpus:
     target_bytes: int
 
     @classmethod
-    def survey(cls, read: Callable[[], Iterable[Pair]], name: str) -> "Corpus":
+    def survey(cls, read: Callable[[], Iterable[Pair]], name: str) -> Corpus:
         count = empty = source_bytes = target_bytes = 0
         for source, target in read():
             if source.strip() and target.strip():
@@ -39,7 +39,7 @@ class Corpus:
     def __iter__(self) -> Iterator[Pair]:
         return ((source, target) for source, target in self.read() if source.strip() and target.strip())
 
-    def split(self, seed: int) -> tuple["Corpus", "Corpus"]:
+    def split(self, seed: int) -> tuple[Corpus, Corpus]:
         """Into training and validation parts, by a seeded hash, so that equal sources stay together."""
 
         wanted = max(1, min(MOST_HELD_OUT, round(self.count * HELD_OUT_SHARE)))

@@ -53,7 +53,7 @@ class Glossary:
             raise LoomletError(f"{name} has no term with a translation.")
 
     @classmethod
-    def read(cls, path: Path, languages: Sequence[str | None]) -> "Glossary":
+    def read(cls, path: Path, languages: Sequence[str | None]) -> Glossary:
         """From the columns that are named for the languages or the sides, or else from the first two."""
         names = [languages, ("source", "target"), ("term", "translation")] if path.is_file() else []
         named = (recall_columns(path, Columns(source=source, target=target)) for source, target in names if source)

@@ -3,11 +3,9 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
 
 from loomlet.errors import LoomletError
 
-Item = TypeVar("Item")
 LEAST_GROUPS = 50  # for a score to mean much
 
 
@@ -15,7 +13,7 @@ def seeded_rank(text: str, seed: int) -> bytes:
     return hashlib.blake2b(f"{seed} {' '.join(text.split())}".encode(), digest_size=8).digest()
 
 
-def hold_out(
+def hold_out[Item](
     items: Sequence[Item], group: Callable[[Item], str], classes: Callable[[Item], Iterable[Hashable]], seed: int
 ) -> tuple[list[Item], list[Item]]:
     """Training and validation items. At least half of a class stays in training; one with four examples is in both."""

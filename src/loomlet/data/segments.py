@@ -44,20 +44,20 @@ class Line:
             if not TIME_CODE.match(self.text, start, end):
                 yield marker.end() if (marker := LIST_MARKER.match(self.text, start, end)) else start, end
 
-    def sentences(self, language: str | None) -> list["Segment"]:
+    def sentences(self, language: str | None) -> list[Segment]:
         text = self.text
         is_bare = not self.marks and text[:1].isalpha() and not text[-1].isspace() and "&" not in text
         if is_bare and not MAY_END_EARLY.search(text):
             return [Segment(self, 0, len(text), [text], ())]  # most lines, and their time would show
         return list(self._sentences(language))
 
-    def _sentences(self, language: str | None) -> Iterator["Segment"]:
+    def _sentences(self, language: str | None) -> Iterator[Segment]:
         for start, end in self.blocks():
             spans = [(start + first, start + last) for first, last in sentence_spans(self.shape[start:end], language)]
             lows, highs = [start, *(last for _, last in spans)], [*(first for first, _ in spans[1:]), end]
-            yield from filter(None, map(self.segment, lows, highs))
+            yield from filter(None, map(self.segment, lows, highs, strict=True))
 
-    def segment(self, low: int, high: int) -> "Segment | None":
+    def segment(self, low: int, high: int) -> Segment | None:
         """The words in that range, with the tags at their edges whose partners are among them."""
         shape = self.shape[low:high]
         start, end = high - len(shape.lstrip()), low + len(shape.rstrip())
@@ -80,7 +80,7 @@ class Segment(NamedTuple):
     def text(self) -> str:
         return self.line.text[self.start : self.end]
 
-    def adding(self, marks: Sequence[Mark]) -> "Line":
+    def adding(self, marks: Sequence[Mark]) -> Line:
         """A line of this segment alone, with more marks. They count from its start, and replace any inside them."""
 
         def moved(mark: Mark) -> Mark:
@@ -90,7 +90,7 @@ class Segment(NamedTuple):
         own = (mark for mark in map(moved, self.marks) if not any(x.start <= mark.start < x.end for x in marks))
         return Line(self.text, sorted([*own, *marks]))
 
-    def halves(self, at_a_value: bool) -> list["Segment"]:
+    def halves(self, at_a_value: bool) -> list[Segment]:
         """Cut near the middle: around a value, or else after a clause, at a space or anywhere."""
         middle, quarter = (self.start + self.end) // 2, (self.end - self.start) // 4
         for gap in r"(?<=[,;:]) |(?<=[、，；])", " ":

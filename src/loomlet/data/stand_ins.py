@@ -5,7 +5,7 @@ Any other model is given a letter or a digit, since models copy those.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import batched, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from .corpus import Pair
 from .glossary import opening
 from .marks import HINT, SCRIPTS_WITHOUT_SPACES, SPACED_LETTER, Mark, without_marks
 from .segments import Line, Segment
-from .token_cache import in_lists
 from .unseen import as_seen
 from .vocabulary import SPECIALS, Vocabulary
 
@@ -102,7 +101,7 @@ class StandIns:
 
     def encode_pairs(self, pairs: Iterable[Pair]) -> Iterator[tuple[list[int], list[int]]]:
         """For training. Where the two sides have the same values, they get the same stand-ins. Tags are left out."""
-        for chunk in in_lists(pairs, 4096):
+        for chunk in batched(pairs, 4096):
             codes, sources = zip(*(self.source.direction(as_seen(source)) for source, _ in chunk), strict=True)
             targets = [target for _, target in chunk]
             bare = ([without_marks(x) if "<" in x else x for x in side] for side in (sources, targets))

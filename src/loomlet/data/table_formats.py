@@ -178,6 +178,6 @@ def listed(cell: str) -> list[str] | None:
     """The items of a cell that holds a JSON list. An object among them stands for its `text`."""
     try:
         items = parse_json(cell, "A cell") if cell.startswith("[") else None
-    except (ValueError, LoomletError):
+    except ValueError, LoomletError:
         return None
     return items and [cell_text(item.get("text") if isinstance(item, dict) else item) for item in items]

@@ -3,9 +3,8 @@
 import mmap
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import batched
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,12 +12,6 @@ from numpy.typing import DTypeLike
 from loomlet.packing import Ids, Ragged, places_within
 
 SOURCE, TARGET = 0, 1
-Item = TypeVar("Item")
-
-
-def in_lists(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, size)), [])
 
 
 class Column:
@@ -53,7 +46,7 @@ class Shelf:
 
     def __init__(self, sequences: Iterable[tuple[int, Sequence[int]]], folder: Path | None = None) -> None:
         self.ids, self.offsets, self.documents = (Column(dtype, folder) for dtype in (np.int32, np.int64, np.int64))
-        for chunk in in_lists(sequences, 256):
+        for chunk in batched(sequences, 256):
             tokens = Ragged.of([ids for _, ids in chunk])
             self.offsets.extend(self.ids.count + tokens.lengths.cumsum() - tokens.lengths)
             self.documents.extend(np.array([document for document, _ in chunk]))

@@ -5,13 +5,12 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import batched
 
 import numpy as np
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 from loomlet.packing import Ids
-
-from .token_cache import in_lists
 
 SPECIALS = ["<unk>", "<pad>", "<sos>", "<eos>"]
 UNK, PAD, SOS, EOS = range(4)
@@ -106,7 +105,7 @@ def learn_subwords(texts: Sequence[str], size: int) -> Vocabulary:
     tokenizer.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)])
     # The trainer would break ties between rare characters at random, so the alphabet is chosen here.
     counts = np.zeros(sys.maxunicode + 1, np.int64)
-    for some in in_lists(texts, 4096):
+    for some in batched(texts, 4096):
         text = unicodedata.normalize("NFC", " ".join(["", *some]))
         np.add.at(counts, np.frombuffer(text.encode("utf-32-le"), np.uint32), 1)
     commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), (size - 260) * 3 // 4)]

@@ -1,9 +1,7 @@
 """Taking a stream of texts a window at a time, so that memory stays bounded."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
-Item = TypeVar("Item")
 WINDOW_TEXTS, WINDOW_CHARACTERS = 2048, 1 << 19
 
 
@@ -12,7 +10,7 @@ def is_full(count: int, characters: int) -> bool:
     return count >= WINDOW_TEXTS or characters >= WINDOW_CHARACTERS
 
 
-def in_windows(items: Iterable[Item], texts: Callable[[Item], Iterable[str]]) -> Iterator[list[Item]]:
+def in_windows[Item](items: Iterable[Item], texts: Callable[[Item], Iterable[str]]) -> Iterator[list[Item]]:
     window, characters = list[Item](), 0
     for item in items:
         window.append(item)

@@ -47,7 +47,7 @@ class Slots:
             rows, places = rows.repeat(counts), places.repeat(counts) + places_within(counts)
         slots = self._take(len(rows))
         if np.count_nonzero(places >= self.table.shape[1]):
-            self.table = np.pad(self.table, ((0, 0), (0, places.max() + 32 - self.table.shape[1])))
+            self.table = np.pad(self.table, ((0, 0), (0, int(places.max()) + 32 - self.table.shape[1])))
         self.table[rows, places] = slots
         self.lengths = self.lengths + (1 if counts is None else counts)
         return rows, places, slots

@@ -30,7 +30,7 @@ class Sentences(NamedTuple):
     of_token: Ids  # [T]: each byte's word, counting only the real ones
 
     @classmethod
-    def of(cls, ids: Ids, offsets: Ids, marker: int) -> "Sentences":
+    def of(cls, ids: Ids, offsets: Ids, marker: int) -> Sentences:
         begins = ids == marker
         begins[offsets[:-1]] = True
         starts, tokens, known = np.flatnonzero(begins), ids.tolist(), {(OPENING,): 0, (CLOSING,): 1}

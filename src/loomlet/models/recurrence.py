@@ -25,7 +25,7 @@ class Steps(NamedTuple):
     back: Tensor  # [T]: undoes `tokens`
 
     @classmethod
-    def of(cls, pack: Pack, backwards: bool = False) -> "Steps":
+    def of(cls, pack: Pack, backwards: bool = False) -> Steps:
         offsets = pack.offsets.cpu().numpy()
         order = np.argsort(-np.diff(offsets), kind="stable")
         sizes = np.bincount(places_within(np.diff(offsets)))

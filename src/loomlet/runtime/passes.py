@@ -50,7 +50,7 @@ class _Shape(NamedTuple):
     sequences: int = 0
     longest: int = 64
 
-    def grown_for(self, sides: Sequence[Ragged]) -> "_Shape":
+    def grown_for(self, sides: Sequence[Ragged]) -> _Shape:
         longest = max(self.longest, 1 << int(max(side.lengths.max() for side in sides) - 1).bit_length())
         needed = len(sides[0].lengths) + max(map(_grain, self.tokens)) // longest + 1
         return _Shape(self.tokens, self.sequences if needed <= self.sequences else needed * 9 // 8 + 4, longest)

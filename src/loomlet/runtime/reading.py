@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -16,8 +16,6 @@ from .replay import Replayed, borrowed, pack_of
 from .workers import by_length, each_batch
 
 BATCH_TOKENS = 510
-
-Result = TypeVar("Result")
 
 
 class Reading(NamedTuple):
@@ -54,7 +52,7 @@ def _forward(network: SingleStack, head: str | None, all_wanted: bool) -> Replay
     return Replayed(forward, "TTBTW")
 
 
-def read(
+def read[Result](
     network: SingleStack, readings: Sequence[Reading], head: str | None, keep: Callable[[int, Tensor], Result]
 ) -> list[Result]:
     """`keep(index, outputs)` for each reading, in order.

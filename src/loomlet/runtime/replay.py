@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,8 +12,6 @@ from loomlet import ops
 from loomlet.models.network import Network
 from loomlet.ops.cpu.tape import Tape
 from loomlet.packing import Ids, Pack
-
-Workspace = TypeVar("Workspace")
 
 
 class Replayed:
@@ -78,7 +76,7 @@ def pack_of(offsets: Tensor, positions: Tensor, network: Network) -> Pack:
 
 
 @contextmanager
-def borrowed(network: Network, make: Callable[..., Workspace], *settings: Hashable) -> Iterator[Workspace]:
+def borrowed[Workspace](network: Network, make: Callable[..., Workspace], *settings: Hashable) -> Iterator[Workspace]:
     """`make(network, *settings)`, for this thread alone. One that holds recordings is kept for the next caller."""
     now = ops.engine()
     records = now.replays or now.graphs or now.path == "cuda"

@@ -5,12 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 from loomlet import ops
 
-Batch = TypeVar("Batch")
-Result = TypeVar("Result")
 BATCHES_EACH = 4  # with fewer, too much of the time would go in waiting for the last
 unwanted: ContextVar[Callable[[], bool]] = ContextVar("unwanted", default=bool)  # asked before each batch
 
@@ -24,7 +21,7 @@ def by_length(lengths: Sequence[int], most_tokens: int, most_texts: int = 1 << 3
     return batches
 
 
-def each_batch(work: Callable[[Batch], Result], batches: Sequence[Batch]) -> list[Result]:
+def each_batch[Batch, Result](work: Callable[[Batch], Result], batches: Sequence[Batch]) -> list[Result]:
     now, is_unwanted = ops.engine(), unwanted.get()
 
     def wanted_work(batch: Batch) -> Result:

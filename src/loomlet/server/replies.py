@@ -1,7 +1,7 @@
 """Reading a request's fields, and writing JSON."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import from_json, to_json
@@ -9,8 +9,7 @@ from starlette.responses import Response
 
 from .limits import MOST_TEXTS
 
-Item = TypeVar("Item")
-Many = Annotated[list[Item], Field(max_length=MOST_TEXTS, fail_fast=True)]
+type Many[Item] = Annotated[list[Item], Field(max_length=MOST_TEXTS, fail_fast=True)]
 
 
 class Refusal(Exception):

@@ -53,7 +53,7 @@ class Catalogue(dict[str, Served]):
     worker: Worker
 
     @classmethod
-    def of(cls, names: Iterable[str], load: Callable[[str], Model]) -> "Catalogue":
+    def of(cls, names: Iterable[str], load: Callable[[str], Model]) -> Catalogue:
         """A folder is known by its last name alone, so that no path is shown."""
         catalogue, models = cls(), {given: load(given) for given in dict.fromkeys(names)}
         catalogue.worker = Worker(list(models.values()))
@@ -80,5 +80,5 @@ def _history(path: Path) -> list[dict[str, Any]]:
     try:
         lines = from_json(b"[" + b",".join(path.read_bytes().splitlines()), allow_partial=True)
         return [{key: float(line[key]) for key in ("step", "loss", "valid_loss") if key in line} for line in lines]
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return []

@@ -20,7 +20,7 @@ class StackBundle:
     network: SingleStack
     vocabulary: Vocabulary
 
-    def with_settings(self, settings: dict[str, dict[str, Any]]) -> "StackBundle":
+    def with_settings(self, settings: dict[str, dict[str, Any]]) -> StackBundle:
         """The same network, with those settings of those heads changed."""
         heads = {name: head.model_copy(update=settings.get(name)) for name, head in self.config.heads.items()}
         return replace(self, config=self.config.model_copy(update={"heads": heads}))

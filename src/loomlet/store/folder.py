@@ -72,7 +72,7 @@ class Bundle:
     target: Vocabulary
 
     @classmethod
-    def blank(cls, config: FolderConfig, source: Vocabulary, target: Vocabulary) -> "Bundle":
+    def blank(cls, config: FolderConfig, source: Vocabulary, target: Vocabulary) -> Bundle:
         kind = RecurrentTranslator if config.model.recurrent else EncoderDecoder
         rows = config.marian.rows if config.marian else (len(source), len(target))
         return cls(config, kind(config.model, *rows), source, target)
@@ -92,7 +92,7 @@ class Bundle:
         write_folder(folder, self.config, tokenizers, weights)
 
     @classmethod
-    def open(cls, folder: Path) -> "Bundle":
+    def open(cls, folder: Path) -> Bundle:
         """All but the weights: its network is blank."""
         settings = read_json(folder / CONFIG)
         check_version(settings, folder / CONFIG)

@@ -60,7 +60,8 @@ def _unpickle(path: Path) -> dict[str, Tensor]:
         return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except pickle.UnpicklingError as error:
         raise LoomletError(
-            f"{path} is damaged, or holds more than tensors and could run code. Use a copy in safetensors."
+            f"{path} is damaged, or could run code: it holds more than tensors, or is in the format from before "
+            "PyTorch 1.6. Use a copy in safetensors."
         ) from error
 
 

@@ -60,7 +60,7 @@ def _windows(head: Head, inputs: Sequence[Texts]) -> tuple[list[list[tuple[int, 
 def _candidates(head: Head, inputs: Sequence[Texts]) -> list[Candidate]:
     offsets, windows = _windows(head, inputs)
     logits = head.read([[window.reading for window in each] for each in windows])
-    return list(map(_decode, (context for _, context in inputs), offsets, windows, logits))
+    return list(map(_decode, (context for _, context in inputs), offsets, windows, logits, strict=True))
 
 
 def sliding_windows(frame: Frame, question: Tokens, passage: Tokens) -> list[Window]:

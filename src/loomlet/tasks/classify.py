@@ -63,7 +63,7 @@ def sequence_logits(head: Head, inputs: Sequence[list[Tokens]]) -> Floats:
         if len(rows) == 1:
             logits[index] = rows[0]
         elif rows:
-            logits[index] = (np.max if head.config.multi_label else np.mean)(rows, axis=0)
+            logits[index] = np.max(rows, axis=0) if head.config.multi_label else np.mean(rows, axis=0)
     return logits
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from loomlet.data.batching import Batcher
 from loomlet.data.raw_text import Piece, in_pieces
 from loomlet.data.sentences import sentences
 from loomlet.data.text_vocabularies import encoded
-from loomlet.data.token_cache import Shelf, in_lists
+from loomlet.data.token_cache import Shelf
 from loomlet.data.words import MARKER, words_of
 from loomlet.errors import LoomletError
 from loomlet.models.elmo import CLOSING, LONGEST_WORD, OPENING, Sentences, WordSoftmax
@@ -53,7 +54,7 @@ class BothLosses:
 
     def spelt(self, text: Iterable[Piece]) -> Iterator[tuple[int, list[int]]]:
         found = ((piece.document, words_of(each)) for piece in text for each in sentences(piece.text))
-        cut = (Piece(number, " ".join(part)) for number, words in found for part in in_lists(words, self.longest))
+        cut = (Piece(number, " ".join(part)) for number, words in found for part in batched(words, self.longest))
         return encoded(self.bundle.vocabulary, cut)
 
     def batch(self, spelt: Ragged) -> Words:
@@ -62,7 +63,7 @@ class BothLosses:
 
     def batches_of(self, documents: Iterable[str]) -> Iterator[Words]:
         spelt = (ids for _, ids in self.spelt(in_pieces(documents)))
-        return (self.batch(Ragged.of(group)) for group in in_lists(spelt, 200))
+        return (self.batch(Ragged.of(group)) for group in batched(spelt, 200))
 
     def loss(self, batch: Words, scale: float) -> Tensor:
         network, words = self.bundle.network, batch.sentences.words

@@ -46,7 +46,7 @@ class Exam:
     gold: list[Any]
 
     @classmethod
-    def of(cls, head: Head, examples: list[Any]) -> "Exam":
+    def of(cls, head: Head, examples: list[Any]) -> Exam:
         return cls(examples, TASKS[head.config.kind].references(head, examples))
 
     def take(self, head: Head, show: Show | None = None, **options: Any) -> Scored:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,7 +20,6 @@ from .windows import Frame
 
 Floats = NDArray[np.floating[Any]]
 Texts = tuple[str, ...]  # one text, or a pair
-Kept = TypeVar("Kept")
 DIGITS = 6  # of a confidence or a score
 
 
@@ -50,7 +49,7 @@ class Head:
     shared: dict[Hashable, Tensor] | None = None  # last states, where several heads read the same texts
 
     @classmethod
-    def of(cls, bundle: StackBundle, name: str) -> "Head":
+    def of(cls, bundle: StackBundle, name: str) -> Head:
         length = min(bundle.config.model.max_positions, bundle.config.heads[name].window or 1 << 30)
         return cls(bundle, name, Frame.of(bundle.vocabulary.tokenizer, length, bundle.config.words))
 
@@ -58,7 +57,7 @@ class Head:
     def config(self) -> HeadConfig:
         return self.bundle.config.heads[self.name]
 
-    def with_settings(self, settings: dict[str, Any]) -> "Head":
+    def with_settings(self, settings: dict[str, Any]) -> Head:
         return replace(self, bundle=self.bundle.with_settings({self.name: settings}))
 
     def read(self, windows: Sequence[list[Reading]]) -> list[list[Floats]]:
@@ -94,7 +93,7 @@ def sides(pairs: Sequence[Reading], device: torch.device) -> tuple[Tensor, Tenso
     return places < bounds[:, :1], (places >= bounds[:, :1]) & (places < bounds[:, 1:])
 
 
-def read_windows(
+def read_windows[Kept](
     bundle: StackBundle, windows: Sequence[list[Reading]], head: str | None, keep: Callable[[int, Tensor], Kept]
 ) -> list[list[Kept]]:
     """`read` on the windows of all texts at once, with the results grouped by text again."""

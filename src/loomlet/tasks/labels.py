@@ -21,7 +21,7 @@ class Labels:
         self.numbered = by_value or {float(index): name for index, name in enumerate(names) if by_place}
 
     @classmethod
-    def of(cls, head: HeadConfig) -> "Labels":
+    def of(cls, head: HeadConfig) -> Labels:
         """A head trained on a table has its labels in no order that a user knows."""
         return cls(head.labels, by_place=not head.columns)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 from torch import Tensor
@@ -16,10 +15,8 @@ from loomlet.packing import Ids, Ragged, Side, on_device
 from loomlet.runtime.passes import graphed_pass, most_tokens, suits_a_graph
 from loomlet.runtime.reading import Reading, laid_out
 
-Item = TypeVar("Item")
 
-
-def in_parts(items: Sequence[Item], tokens: Callable[[Item], int], model: ModelConfig) -> list[list[Item]]:
+def in_parts[Item](items: Sequence[Item], tokens: Callable[[Item], int], model: ModelConfig) -> list[list[Item]]:
     """As few parts of like size as fit in memory."""
     sizes, most = list(map(tokens, items)), most_tokens(model)
     aim, parts, held = sum(sizes) / math.ceil(sum(sizes) / most), list[list[Item]](), math.inf

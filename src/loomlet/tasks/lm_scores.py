@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
-from loomlet.data.token_cache import in_lists
 from loomlet.decoding.scoring import token_scores
 from loomlet.errors import LoomletError
 from loomlet.progress import progress
@@ -84,14 +84,14 @@ def _windows(ids: list[int], context: int, stride: int) -> Iterator[Span]:
 def _perplexity(bundle: StackBundle, documents: Iterable[str], stride: int, examples: int) -> Scores:
     loss, tokens, words, size, count, cases = 0.0, 0, 0, 0, 0, list[Scores]()
     with progress("Scoring") as show:
-        for texts in in_lists(documents, 256):
+        for texts in batched(documents, 256):
             encodings, losses = (
                 bundle.vocabulary.tokenizer.encode_batch(texts, add_special_tokens=False),
                 [0.0] * len(texts),
             )
             context = bundle.config.model.max_positions
             windows = ((i, span) for i, each in enumerate(encodings) for span in _windows(each.ids, context, stride))
-            for part in in_lists(windows, WINDOWS * (1 if len(texts) < 256 else 8)):
+            for part in batched(windows, WINDOWS * (1 if len(texts) < 256 else 8)):
                 for (i, span), found in zip(part, span_likelihoods(bundle, [span for _, span in part]), strict=True):
                     losses[i] -= found.log_probability
                     tokens += len(span.ids) - span.first
@@ -125,7 +125,7 @@ def _last_words(bundle: StackBundle, passages: list[str], examples: int) -> Scor
         raise LoomletError("--last-word needs passages of two words or more, each on a line or in a JSON line.")
     cases, right = list[Scores](), 0
     with progress("Scoring") as show:
-        for part in in_lists(pairs, 8 * WINDOWS):
+        for part in batched(pairs, 8 * WINDOWS):
             spans = continuation_spans(bundle, part)
             for (prompt, word), span, found in zip(
                 part, spans, span_likelihoods(bundle, spans, guess=True), strict=True

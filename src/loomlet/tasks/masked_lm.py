@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import batched, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from loomlet import ops
 from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.data.batching import Batcher
 from loomlet.data.raw_text import Piece, in_pieces
-from loomlet.data.token_cache import Shelf, in_lists
+from loomlet.data.token_cache import Shelf
 from loomlet.packing import Ids
 from loomlet.runtime.reading import Reading
 from loomlet.store.bundles import StackBundle
@@ -67,14 +67,14 @@ class MaskedTask:
         self.train = Shelf(map(_flattened, passages(vocabulary, train, self.room)), folder)
         self.batcher = Batcher(self.train.count, lambda at: self.train.lengths(at) + framing, recipe.batch, recipe.seed)
         held, rng = passages(vocabulary, in_pieces(valid), self.room), np.random.default_rng(0)
-        groups = in_lists(held, 1 + 2048 // self.room)
+        groups = batched(held, 1 + 2048 // self.room)
         self.valid = [batch for group in groups for batch in self._batches([([p.ids], None) for p in group], rng)]
         self.epoch_tokens = self.train.tokens
         self.validation_tokens = sum(batch.tokens for batch in self.valid) * (1 + self.pairs)
 
     def batches(self, examples: Ids, progress: float, rng: np.random.Generator) -> list[Puzzles]:
         tokens, documents = self.train.sequences(examples), self.train.documents[examples]
-        group = list(map(_unflattened, documents, tokens.split()))
+        group = list(map(_unflattened, documents, tokens.split(), strict=True))
         for index in np.flatnonzero(rng.random(len(group)) < SHORT_SHARE):
             passage = group[index]
             group[index] = passage._replace(sentences=passage.sentences[: rng.integers(len(passage.sentences)) + 1])

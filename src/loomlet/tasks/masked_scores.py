@@ -1,12 +1,12 @@
 """A model's scores on BERT's two puzzles, which are made with a fixed seed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import batched
 
 import numpy as np
 from torch import Tensor
 
 from loomlet.data.raw_text import in_pieces
-from loomlet.data.token_cache import in_lists
 from loomlet.errors import LoomletError
 from loomlet.progress import Show
 from loomlet.runtime.reading import read
@@ -32,7 +32,7 @@ def masked_scores(
     mask_rng, pair_rng = np.random.default_rng(0).spawn(2)
     cases, totals, judged, count = list[Case](), np.zeros(3), list[bool](), 0
     text = in_pieces(documents)
-    for group in in_lists(passages(head.bundle.vocabulary, text, room), GROUP):
+    for group in batched(passages(head.bundle.vocabulary, text, room), GROUP):
         if following:
             made = [(pair, label) for pair, label in sentence_pairs(group, room, pair_rng) if label is not None]
             pairs = _judge(following, made, bool(examples and not masking)) if made else []
@@ -56,7 +56,9 @@ def masked_scores(
     return with_extremes((scores, cases), examples) | {"examples": count if masking else len(judged)}
 
 
-def _unmask(head: Head, group: list[Passage], rng: np.random.Generator, shown: bool) -> tuple[list[float], list[Case]]:
+def _unmask(
+    head: Head, group: Sequence[Passage], rng: np.random.Generator, shown: bool
+) -> tuple[list[float], list[Case]]:
     """The number of picked tokens, how many came out right and their summed loss; and the cases, if `shown`."""
     vocabulary, mask, before = head.bundle.vocabulary, mask_of(head), len(head.frame.opening)
     texts = [passage.ids for passage in group]

@@ -33,7 +33,7 @@ class PairBatch:
     predictions = tokens
 
     @classmethod
-    def of(cls, bundle: Bundle, source: Ragged, target: Ragged, reverse: Any = False) -> "PairBatch":
+    def of(cls, bundle: Bundle, source: Ragged, target: Ragged, reverse: Any = False) -> PairBatch:
         assert bundle.target.start is not None and bundle.target.end is not None
         starts = np.where(reverse, REVERSE_START, bundle.target.start)
         return cls(source, target.prepend(starts), target.append(bundle.target.end))

@@ -48,4 +48,4 @@ def score(_: Head, examples: Sequence[Example], gold: list[float], results: Sequ
         for name, correlation in (("pearson", stats.pearsonr), ("spearman", stats.spearmanr))
     }
     merits = 1 - abs(stats.rankdata(gold) - stats.rankdata(found)) / len(gold)
-    return scores, list(map(Case, (example.texts for example in examples), gold, results, merits))
+    return scores, list(map(Case, (example.texts for example in examples), gold, results, merits, strict=True))

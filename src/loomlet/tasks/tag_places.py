@@ -6,7 +6,7 @@ only the words inside the tags, and given only those outside. The pair goes arou
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import batched, chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from loomlet.data.marks import SPACED_LETTER, UNIT, Mark, spelt_out
 from loomlet.data.segments import Segment
 from loomlet.data.stand_ins import StandIn
-from loomlet.data.token_cache import in_lists
 from loomlet.data.unseen import as_seen
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.packing import Ragged
@@ -34,7 +33,7 @@ class Span:
     last: int
     opening: Mark | None
     closing: Mark | None
-    inner: list["Span"] = field(default_factory=list)
+    inner: list[Span] = field(default_factory=list)
     merits: NDArray[np.float64] = field(init=False)  # of going from each word of the output to each other
 
     def best(self, low: int, high: int) -> tuple[float, int, int]:
@@ -60,7 +59,7 @@ def with_tags(bundle: Bundle, sentences: Sequence[Tagged]) -> Iterator[list[int 
         for span in its_spans
         for inside in (True, False)
     )
-    scores = chain.from_iterable(_scores(bundle, batch) for batch in in_lists(readings, BATCH))
+    scores = chain.from_iterable(_scores(bundle, batch) for batch in batched(readings, BATCH))
     for each, its_spans in zip(sentences, spans, strict=True):
         if not its_spans:
             yield list(each.tokens)
@@ -115,7 +114,7 @@ def _source(bundle: Bundle, each: Tagged, span: Span, inside: bool) -> list[int]
     return bundle.source.source(each.direction + (ids or bundle.source.encode(["."])[0])[: bundle.config.longest])
 
 
-def _scores(bundle: Bundle, readings: list[tuple[list[int], list[int]]]) -> list[NDArray[np.float64]]:
+def _scores(bundle: Bundle, readings: Sequence[tuple[list[int], list[int]]]) -> list[NDArray[np.float64]]:
     room = bundle.config.model.max_positions - 1
     batch = PairBatch.of(bundle, Ragged.of([x for x, _ in readings]), Ragged.of([y[:room] for _, y in readings]))
     scores = np.split(label_scores(bundle.network, batch), batch.labels.lengths.cumsum()[:-1])

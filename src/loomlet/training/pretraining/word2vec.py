@@ -4,11 +4,10 @@ import math
 import time
 from collections.abc import Iterator
 from importlib.util import find_spec
-from itertools import count
+from itertools import batched, count
 from typing import Any
 
 from loomlet.data.raw_text import RawText
-from loomlet.data.token_cache import in_lists
 from loomlet.data.words import count_words, words_of
 from loomlet.errors import LoomletError
 from loomlet.files import write_text
@@ -31,7 +30,7 @@ STEP = 10_000  # words for each thread
 
 def train_word2vec(folder: RunFolder, request: Request, started: float) -> dict[str, Any]:
     if not find_spec("gensim"):
-        raise LoomletError("word2vec needs gensim. In Loomlet's folder, run: pip install '.[word2vec]'")
+        raise LoomletError("word2vec needs gensim. In Loomlet's folder, run: make gensim")
     if peers.count() > 1:
         raise LoomletError("word2vec runs in one process, on all its cores. Start it without torchrun.")
     from gensim.models import Word2Vec
@@ -85,8 +84,8 @@ def _steps(text: RawText, size: int) -> Iterator[list[list[str]]]:
     for _ in count():
         held, words = list[list[str]](), 0
         for line in (line for piece in text.training() for line in piece.text.split("\n")):
-            for part in in_lists(words_of(line), 1000):
-                held.append(part)
+            for part in batched(words_of(line), 1000):
+                held.append(list(part))
                 if (words := words + len(part)) >= size:
                     yield held
                     held, words = [], 0

@@ -50,7 +50,7 @@ def checked_tuning(settings: Settings, origin: str = "", choices: Settings | Non
     return TuningRecipe.checked(overlay(merge(DEFAULTS, choices or {}), settings), origin)
 
 
-def choose_backbone(materials: Sequence["Material"], budget: Budget, speed: float) -> tuple[str, str]:
+def choose_backbone(materials: Sequence[Material], budget: Budget, speed: float) -> tuple[str, str]:
     """Its name, and why."""
     foreign = next(filter(None, (foreign_language(list(each.texts(each.train))) for each in materials)), None)
     large, *small = MULTILINGUAL if foreign else CASED if any(x.kind == "tag" for x in materials) else ENGLISH
@@ -60,7 +60,7 @@ def choose_backbone(materials: Sequence["Material"], budget: Budget, speed: floa
     epochs = budget.epochs or (32 * budget.steps / examples if budget.steps else _usual_epochs(examples))
     needed = min(3 * tokens, 1e6) if budget.minutes else epochs * tokens
 
-    def suits_sentence_model(each: "Material") -> bool:
+    def suits_sentence_model(each: Material) -> bool:
         few = len(each.train) < (2000 if foreign else 400)
         return each.kind in ("classify", "similarity") and (few or len(each.labels) >= 10)
 
