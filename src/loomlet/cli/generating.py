@@ -1,6 +1,7 @@
 """The `generate` command."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,7 +55,7 @@ def generate(
     examples, passage = translate_like and list(read_pairs([translate_like], Columns())), context and read_text(context)
     loaded = load(model, device=device, precision=precision, threads=threads)
 
-    def results(prompts: list[str]) -> list[dict[str, Any]]:
+    def results(prompts: Sequence[str]) -> list[dict[str, Any]]:
         if choice:
             return [loaded.choose(each, choice)._asdict() for each in prompts]
         if summarise:
