@@ -54,7 +54,7 @@ class Line:
     def _sentences(self, language: str | None) -> Iterator[Segment]:
         for start, end in self.blocks():
             spans = [(start + first, start + last) for first, last in sentence_spans(self.shape[start:end], language)]
-            lows, highs = [start, *(last for _, last in spans)], [*(first for first, _ in spans[1:]), end]
+            lows, highs = [start, *(last for _, last in spans[:-1])], [*(first for first, _ in spans[1:]), end]
             yield from filter(None, map(self.segment, lows, highs, strict=True))
 
     def segment(self, low: int, high: int) -> Segment | None:
