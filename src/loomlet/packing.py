@@ -51,9 +51,6 @@ class Pack:
         return Pack(self.offsets[: count + 1], self.positions[: int(self.offsets[count])], self.longest)
 
 
-Side = tuple[Tensor, Pack]  # token ids, and where their sequences lie
-
-
 @dataclass(frozen=True)
 class Reach:
     """Which slots of a key-value cache each row being decoded attends to."""
@@ -90,5 +87,5 @@ class Ragged:
     def split(self) -> list[Ids]:
         return np.split(self.ids, self.lengths.cumsum()[:-1])
 
-    def on(self, device: torch.device | str) -> Side:
+    def on(self, device: torch.device | str) -> tuple[Tensor, Pack]:
         return on_device(self.ids, device), Pack.of(self.lengths, device)

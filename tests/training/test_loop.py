@@ -72,6 +72,13 @@ def weights_after(settings):
     return trainer.network.state_dict()
 
 
+def test_a_rehearsal_changes_nothing():
+    (trainer := make_trainer({"budget.steps": 10})).rehearse()
+    assert trainer.tasks["head64"].seen
+    run(trainer)
+    torch.testing.assert_close(trainer.network.state_dict(), weights_after({}), atol=0, rtol=0)
+
+
 def test_accumulation_weights_batches_by_their_tokens():
     torch.testing.assert_close(weights_after({"batch.accumulate": 4}), weights_after({"batch.examples": 32}))
 

@@ -17,8 +17,7 @@ def token_scores(
     network: Network, states: Tensor, labels: Ids, *, guess: bool = False
 ) -> tuple[NDArray[np.float64], Ids]:
     """Each label's log-probability after its state. With `guess`, the likeliest token after each state too."""
-    device = ops.engine().device
-    rows = max(48, MOST_LOGITS * (1 if device == "cpu" else 16) // network.vocab_size)
+    device, rows = ops.engine().device, max(48, MOST_LOGITS // network.vocab_size)
     scores, guesses = [], list[int]()
     for part, gold in zip(states.to(device).split(rows), torch.from_numpy(labels).to(device).split(rows), strict=True):
         logits = network.logits(part)

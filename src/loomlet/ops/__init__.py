@@ -16,11 +16,11 @@ from loomlet.packing import Pack, Reach
 from . import cpu, plain
 from .beams import Beams
 from .engine import Engine, engine
-from .noise import draw, noise, salted_noise, same_noise
+from .noise import draw, noise, same_noise
 from .plain import AdamRule, Move, Tensors
 from .quantised import Quantised
 
-__all__ = ["AdamRule", "Beams", "Engine", "Move", "Quantised", "draw", "engine", "noise", "salted_noise", "same_noise"]
+__all__ = ["AdamRule", "Beams", "Engine", "Move", "Quantised", "engine", "noise", "same_noise"]
 
 Weight = Tensor | Quantised
 

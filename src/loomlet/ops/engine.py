@@ -28,11 +28,6 @@ class Engine:
         """Whether a forward pass is kernels alone, and so can be recorded."""
         return self.int8 and self.products == "tiles"
 
-    @property
-    def batch_scale(self) -> int:
-        """How many times larger a model's batches are than the int8 kernels', which stay in a core's cache."""
-        return 1 if self.replays else 3 if self.device == "cpu" else 16
-
     def start_worker(self) -> None:
         """Put this engine in force, on one core, for the rest of a new thread's life."""
         _current.set(replace(self, threads=1))

@@ -13,12 +13,11 @@ from torch import Tensor
 from .constants import MIXERS, ROW_STRIDE
 
 _seeds: ContextVar[random.Random | None] = ContextVar("seeds", default=None)
-_salt: ContextVar[Tensor | None] = ContextVar("salt", default=None)
 
 
 class Dropout(NamedTuple):
     rate: float
-    seed: int | Tensor
+    seed: int | Tensor  # the second is for compiled code
 
     def factors(self, row: Tensor, column: Tensor) -> Tensor:
         """0 or 1 / (1 - rate) for each place."""
@@ -48,21 +47,7 @@ def _drawing(seeds: random.Random | None) -> Iterator[None]:
 
 def draw(rate: float) -> Dropout:
     seeds = _seeds.get()
-    if not (rate and seeds):
-        return NO_DROPOUT
-    seed, salt = seeds.getrandbits(32), _salt.get()
-    return Dropout(rate, seed if salt is None else salt + seed)
-
-
-@contextmanager
-def salted_noise(salt: Tensor) -> Iterator[None]:
-    """For a CUDA graph, in which numbers are fixed: the masks depend on what the tensor holds when it is replayed."""
-    token = _salt.set(salt)
-    try:
-        with noise():
-            yield
-    finally:
-        _salt.reset(token)
+    return Dropout(rate, seeds.getrandbits(32)) if rate and seeds else NO_DROPOUT
 
 
 def same_noise() -> AbstractContextManager[None]:

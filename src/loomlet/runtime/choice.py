@@ -54,8 +54,6 @@ def _speed(engine: Engine) -> float:
 
     It comes from the kind of machine and not from a timing, so that a command always picks the same model.
     """
-    if engine.path == "cuda":  # a small model's share of what the GPU can do
-        return 3e11 * torch.cuda.get_device_properties().multi_processor_count
     if engine.device != "cpu":
         return 2e12
     cpu, bf16 = processor(), engine.dtype == torch.bfloat16
@@ -92,7 +90,7 @@ def _precision(hardware: Hardware, training: bool) -> tuple[str, str]:
 def _path(device: str, precision: str = "auto") -> tuple[Literal["kernels", "cuda", "plain"], str]:
     fused = device == "cuda" and torch.backends.cuda.is_flash_attention_available()
     if fused and precision == "bf16" and torch.cuda.get_device_capability() >= (8, 0):
-        return "cuda", "fused attention and CUDA graphs, and in training a compiled block"
+        return "cuda", "fused attention, and in training a compiled block"
     if device != "cpu":
         return "plain", "the fused paths are for CPUs, and for bf16 on CUDA GPUs from Ampere on"
     if openmp() is None:

@@ -68,6 +68,7 @@ def read[Result](
             parts = forward(*inputs).float().cpu().split(counts)
             return [(index, keep(index, part)) for index, part in zip(indices, parts, strict=True)]
 
-    batches = by_length([len(each.ids) for each in readings], BATCH_TOKENS * ops.engine().batch_scale)
+    most = BATCH_TOKENS * (1 if ops.engine().replays else 4)
+    batches = by_length([len(each.ids) for each in readings], most)
     results = dict(chain.from_iterable(each_batch(read_batch, batches)))
     return [results[index] for index in range(len(readings))]

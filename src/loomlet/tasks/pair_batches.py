@@ -12,9 +12,7 @@ from loomlet import ops
 from loomlet.data.vocabulary import PAD
 from loomlet.decoding.scoring import token_scores
 from loomlet.models.block import Packed
-from loomlet.models.translator import EncoderDecoder
-from loomlet.packing import Ragged, Side
-from loomlet.runtime.passes import graphed_pass, suits_a_graph
+from loomlet.packing import Ragged
 from loomlet.store.folder import Bundle, Translating
 
 REVERSE_START = PAD  # starts a decoder that is to write the source language; nothing is ever padded
@@ -40,14 +38,8 @@ class PairBatch:
 
 
 def decoder_states(network: Translating, batch: PairBatch) -> Tensor:
-    sides = batch.source, batch.inputs
-    if isinstance(network, EncoderDecoder) and suits_a_graph(network, sum(len(side.ids) for side in sides)):
-        return graphed_pass(network, _states, *sides)
-    return _states(network, *(side.on(ops.engine().device) for side in sides))
-
-
-def _states(network: Translating, source: Side, inputs: Side) -> Tensor:
-    return network.decode(inputs[0], Packed(inputs[1], memory=network.encode(*source)))
+    ids, pack = batch.inputs.on(ops.engine().device)
+    return network.decode(ids, Packed(pack, memory=network.encode(*batch.source.on(ids.device))))
 
 
 @torch.no_grad()

@@ -5,14 +5,10 @@ import math
 import numpy as np
 
 from loomlet.config.model import ModelConfig
-from loomlet.config.recipe import Budget
 from loomlet.config.schema import Settings
 from loomlet.errors import LoomletError
 
-from .team import processes
-
 ANY_WIDTH = math.lcm(*range(1, 33), 64, 128)  # stands for a width yet to be chosen: it suits any usual number of heads
-SHORTEST_STEP = 0.01  # seconds, in Python
 
 
 def along(x: float, points: dict[float, float]) -> float:
@@ -28,11 +24,6 @@ def allowed_width(width: int, fixed: ModelConfig) -> int:
 def head_count(width: int) -> int:
     most = max(1, width // (32 if width <= 256 else 64))
     return max(n for n in range(1, most + 1) if width % n == 0)
-
-
-def busy_batch(budget: Budget, total: float) -> int:
-    """The fewest tokens a step with which that total fits a budget in minutes. Only a GPU is held up by fewer."""
-    return round(total / (60 * budget.minutes) * SHORTEST_STEP / processes()) if budget.minutes else 0
 
 
 def step_settings(optimizer: str, width: int, steps: float, an_epoch: float) -> Settings:

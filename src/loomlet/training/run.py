@@ -57,7 +57,7 @@ class Run:
             folder.record(request)
         report.introduce(self.state, self.plan.seconds, choice)
         if self.engine.path == "cuda":
-            log.info("Compiling for this GPU. The first time, this takes about a minute.")
+            log.info("Compiling for this GPU. Later runs of the same model start sooner.")
             with self._off_the_clock(), self.engine.running():
                 self.trainer.rehearse()
 

@@ -14,7 +14,7 @@ from loomlet.config.schema import Settings, merge
 from loomlet.data.corpus import Corpus
 
 from ..costs import BYTES_A_TOKEN, step_tokens, translation_workload, translator_weights
-from ..rules import ANY_WIDTH, allowed_width, along, busy_batch, head_count, step_settings
+from ..rules import ANY_WIDTH, allowed_width, along, head_count, step_settings
 from ..settings import apply_preset
 
 # Encoder blocks, decoder blocks, width, feed-forward width. A deep encoder is worth more than a deep decoder.
@@ -75,8 +75,6 @@ def auto_recipe(settings: Settings, corpus: Corpus, speed: float, origin: str = 
         "augment.placeholders": 0.0 if words else PLACEHOLDERS,
         "augment.subword_dropout": 0.05 if epochs >= 35 else 0.0,
     })  # fmt: skip
-    if (busy := min(busy_batch(recipe.budget, total), 8192, round(tokens / 30))) > recipe.batch.tokens:
-        recipe, total = choose({"batch.tokens": busy})
 
     a_step = step_tokens(recipe.batch, corpus.count, tokens)
     return choose(step_settings(recipe.optimizer.name, width, total / a_step, tokens / a_step))[0]
