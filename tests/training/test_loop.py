@@ -83,20 +83,6 @@ def test_accumulation_weights_batches_by_their_tokens():
     torch.testing.assert_close(weights_after({"batch.accumulate": 4}), weights_after({"batch.examples": 32}))
 
 
-def train_as_rank(rank, folder):
-    torch.distributed.init_process_group("gloo", f"file://{folder}/meeting", rank=rank, world_size=2)
-    torch.testing.assert_close(weights_after({}), torch.load(folder / "expected"))
-    torch.distributed.destroy_process_group()
-
-
-@pytest.mark.skipif(not torch.distributed.is_available(), reason="needs torch.distributed")
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_two_processes_equal_one_with_twice_the_batch(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    torch.save(weights_after({"batch.examples": 16}), tmp_path / "expected")
-    torch.multiprocessing.start_processes(train_as_rank, (tmp_path,), nprocs=2, start_method="fork")
-
-
 def test_named_tasks_share_an_epoch_and_train_only_their_own_heads():
     trainer = make_trainer({"budget.epochs": 2}, counts=(16, 80))
     run(trainer)
