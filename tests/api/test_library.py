@@ -1,5 +1,6 @@
 import functools
 import hashlib
+import inspect
 import json
 import multiprocessing
 import threading
@@ -12,6 +13,11 @@ import sacrebleu
 
 import loomlet
 from loomlet import LoomletError
+
+
+@pytest.mark.parametrize("name", ["train", "resume", "load", "evaluate", "export"])
+def test_a_notebook_can_show_each_signature(name):
+    assert inspect.signature(getattr(loomlet, name)).parameters
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,7 @@
 """`train` and `resume`. PyTorch is imported only once the request is checked and on the disk."""
 
+from __future__ import annotations  # or `inspect.signature` would look for `Model`
+
 import time
 from collections.abc import Mapping
 from pathlib import Path
