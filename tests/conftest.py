@@ -13,6 +13,7 @@ from loomlet import ops
 from loomlet.config.model import ModelConfig
 from loomlet.config.recipe import Hardware
 from loomlet.data.phrases import phrase_pairs
+from loomlet.data.text_vocabularies import BERT_MARKERS
 from loomlet.models.first_weights import initialise
 from loomlet.models.translator import EncoderDecoder
 from loomlet.runtime.choice import choose
@@ -146,6 +147,8 @@ def learn_tokenizer(family, pairs, folder):
         (folder / "vocab.json").write_text(json.dumps(ids))
         return transformers.MarianTokenizer(*(str(folder / n) for n in ["source.spm", "target.spm", "vocab.json"]))
 
+    # These trainers would number the pieces of one letter at random, and break ties by those numbers.
+    signs = sorted(set("".join(sides[0] + sides[1]).lower()) - set(" äöü"))
     five = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
     if family in ("gpt2", "roberta"):
         learner, options = (
@@ -154,13 +157,17 @@ def learn_tokenizer(family, pairs, folder):
         )
     elif family == "openai-gpt":
         learner, options = tokenizers.CharBPETokenizer(lowercase=True), {}
+        options["special_tokens"] = ["<unk>", *(f"{sign}</w>" for sign in signs)]
     elif family == "xlm-roberta":
         learner, options = tokenizers.SentencePieceUnigramTokenizer(), {"special_tokens": five, "unk_token": "<unk>"}
     else:
         learner, options = tokenizers.BertWordPieceTokenizer(), {}
+        options["special_tokens"] = [*BERT_MARKERS, *(f"##{sign}" for sign in signs if sign.isalnum())]
     learner.train_from_iterator(sides[0] + sides[1], vocab_size=400, show_progress=False, **options)
     model = json.loads(learner.to_str())["model"]
-    lists = {"vocab": [*map(tuple, model["vocab"])] if family == "xlm-roberta" else model["vocab"]}
+    lists = {"vocab": model["vocab"]}
+    if family == "xlm-roberta":
+        lists["vocab"] = [*map(tuple, model["vocab"][:5] + sorted(model["vocab"][5:]))]
     if "merges" in model:
         lists["merges"] = [*map(tuple, model["merges"])]
     if family in ("roberta", "xlm-roberta"):

@@ -86,8 +86,8 @@ def test_choices_counted_from_zero_stay_so_in_a_file_with_no_zero(tune, made_row
 
 def test_a_continued_similarity_takes_a_new_scale(tune, made, made_rows, write_rows, tmp_path):
     rows = [row | {"score": 100 * row["score"]} for row in made_rows("similarity")]
-    first = tune("similarity", made("similarity"), steps=100)
-    model = tune("similarity", write_rows(tmp_path / "t.csv", rows), first.folder, steps=5)
+    first, gentle = tune("similarity", made("similarity"), steps=100), {"optimizer.rate": 1e-4}
+    model = tune("similarity", write_rows(tmp_path / "t.csv", rows), first.folder, steps=5, settings=gentle)
     assert model.predict([("it is ten on", "two at the of")])[0].prediction == pytest.approx(1300, abs=100)
 
 
