@@ -17,7 +17,7 @@ from harness import argument_parser
 
 import loomlet
 from loomlet import ops
-from loomlet.ops.cpu import attention, launch, logits, products, recurrence, rows, updates
+from loomlet.ops.cpu import launch, loss, products, recurrence, rows, running, updates
 from loomlet.training.loop import Trainer
 from loomlet.training.settings import parse_assignments
 
@@ -53,7 +53,7 @@ def main() -> None:
             totals["operations"] += 2 * words[0] * words[1] * words[2] * words[3]
 
     def timed_step(trainer: Trainer, done: float) -> tuple[float, float]:
-        modules = attention, logits, products, recurrence, rows, updates
+        modules = loss, products, recurrence, rows, running, updates
         for module in modules:
             module.launch = timed_launch
         started, result = time.perf_counter(), step(trainer, done)

@@ -1,5 +1,6 @@
 """What this computer offers: cores, instruction sets and a place for caches."""
 
+import ctypes
 import os
 import platform
 from contextlib import suppress
@@ -65,6 +66,14 @@ def processor() -> Processor:
         name = "haswell"
         features &= {"avx", "avx2", "fma", "f16c"}
     return Processor(name, frozenset(features))
+
+
+@cache
+def has_gpu_driver() -> bool:
+    """NVIDIA's, or AMD's, which PyTorch also calls CUDA. Without one, PyTorch need not be imported and asked."""
+    with suppress(OSError):
+        return bool(ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1"))
+    return Path("/dev/kfd").exists()
 
 
 def default_threads() -> tuple[int, str]:

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
-from torch import Tensor
+
+from loomlet.arrays import Array, Place, placed
 
 Ids = NDArray[np.int64]
 
@@ -23,27 +23,22 @@ def places_within(lengths: Ids) -> Ids:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
-def on_device(array: Ids, device: torch.device | str) -> Tensor:
-    """A CUDA GPU is not waited for: its driver takes a copy."""
-    return torch.from_numpy(array).to(device, non_blocking=str(device).startswith("cuda"))
-
-
 @dataclass(frozen=True)
 class Pack:
     """Where each sequence of a [T, ...] tensor lies. No sequence may be empty."""
 
-    offsets: Tensor  # [B + 1], int64
-    positions: Tensor  # [T], int64: each token's place in its sequence
+    offsets: Array  # [B + 1], int64
+    positions: Array  # [T], int64: each token's place in its sequence
     longest: int
 
     @classmethod
-    def of(cls, lengths: ArrayLike, device: torch.device | str = "cpu") -> Pack:
+    def of(cls, lengths: ArrayLike, place: Place = "cpu") -> Pack:
         counts = np.asarray(lengths, dtype=np.int64)
         offsets = np.concatenate([[0], counts.cumsum()])
-        return cls(on_device(offsets, device), on_device(places_within(counts), device), int(counts.max()))
+        return cls(placed(offsets, place), placed(places_within(counts), place), int(counts.max()))
 
     @property
-    def lengths(self) -> Tensor:
+    def lengths(self) -> Array:
         return self.offsets.diff()
 
     def first(self, count: int) -> Pack:
@@ -55,8 +50,8 @@ class Pack:
 class Reach:
     """Which slots of a key-value cache each row being decoded attends to."""
 
-    slots: Tensor  # [R, at least the longest length], int64
-    lengths: Tensor  # [R], int64
+    slots: Array  # [R, at least the longest length], int64
+    lengths: Array  # [R], int64
 
 
 @dataclass(frozen=True)
@@ -87,5 +82,5 @@ class Ragged:
     def split(self) -> list[Ids]:
         return np.split(self.ids, self.lengths.cumsum()[:-1])
 
-    def on(self, device: torch.device | str) -> tuple[Tensor, Pack]:
-        return on_device(self.ids, device), Pack.of(self.lengths, device)
+    def on(self, place: Place) -> tuple[Array, Pack]:
+        return placed(self.ids, place), Pack.of(self.lengths, place)

@@ -79,7 +79,7 @@ def test_a_stack_equals_pytorchs_decoder(either_path, random_network, norm_first
 
 
 def count(module):
-    return sum(weight.numel() for weight in module.parameters())
+    return sum(weight.size for weight in module.parameters())
 
 
 @pytest.mark.parametrize(
@@ -91,15 +91,13 @@ def count(module):
     ],
 )
 def test_presets_have_the_published_parameter_counts(preset, expected):
-    with torch.device("meta"):
-        assert count(EncoderDecoder(ModelConfig(**PRESETS[preset].get("model", {})), 900, 700)) == expected
+    assert count(EncoderDecoder(ModelConfig(**PRESETS[preset].get("model", {})), 900, 700)) == expected
 
 
 def test_the_same_block_makes_gpt2_and_bert():
     shape = {"width": 768, "heads": 12, "ffn_width": 3072, "positions": "learned"}
-    with torch.device("meta"):
-        gpt2 = Stack(ModelConfig(**shape, norm_first=True), 12, causal=True)
-        bert = Stack(ModelConfig(**shape, max_positions=512, segments=2, embedding_norm=True), 12)
+    gpt2 = Stack(ModelConfig(**shape, norm_first=True), 12, causal=True)
+    bert = Stack(ModelConfig(**shape, max_positions=512, segments=2, embedding_norm=True), 12)
     assert count(gpt2) + 50_257 * 768 == 124_439_808
     assert count(bert) + 30_522 * 768 + 769 * 768 == 109_482_240  # with its table and its pooler
 

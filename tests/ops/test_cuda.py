@@ -20,7 +20,7 @@ from loomlet.tasks.pair_batches import PairBatch
 from loomlet.tasks.translate import pair_loss
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
-PLAIN, FUSED = ops.Engine(dtype=torch.bfloat16), ops.Engine(dtype=torch.bfloat16, path="cuda")
+PLAIN, FUSED = ops.Engine(bf16=True), ops.Engine(bf16=True, path="cuda")
 
 
 def batch_of(count):

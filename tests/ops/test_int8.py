@@ -9,7 +9,8 @@ import torch
 from loomlet import ops
 from loomlet.config.recipe import Hardware
 from loomlet.ops.constants import ACTIVATIONS
-from loomlet.ops.quantised import largest_weight, quantise
+from loomlet.ops.quantised import largest_weight
+from loomlet.ops.quantising import quantise, unpacked
 from loomlet.runtime.choice import choose
 
 
@@ -36,9 +37,8 @@ def test_the_product_equals_its_twin_whatever_the_batch_and_the_threads(int8, se
         results = []
         for threads, size in (1, rows), (2, rows), (3, rows), (4, rows), (2, 1 + rows // 7):
             with replace(engine, threads=threads).running():
-                results.append(
-                    torch.cat([ops.linear(part, layer, None, torch.float32, activation) for part in x.split(size)])
-                )
+                parts = [ops.linear(part, layer, None, fp32=True, activation=activation) for part in x.split(size)]
+                results.append(torch.cat(parts))
         assert all(torch.equal(result, results[0]) for result in results)
         assert (results[0] - expected).norm() <= 1e-3 * expected.norm() + 1e-5  # a few inputs round the other way
 
@@ -55,9 +55,9 @@ def test_the_largest_sums_do_not_overflow(int8):
     x = torch.zeros(2, 4096)
     x[0, ::64], x[1, ::64] = 1, -1
     layer = quantise(x, None, torch.zeros(4096), torch.ones(4096))
-    assert layer.unpacked(0, 16)[:2].abs().min() == largest_weight()
+    assert unpacked(layer, 0, 16)[:2].abs().min() == largest_weight()
     with int8.running():
-        torch.testing.assert_close(ops.linear(x, layer, None, torch.float32), x @ x.T)
+        torch.testing.assert_close(ops.linear(x, layer, None, fp32=True), x @ x.T)
 
 
 @pytest.mark.parametrize("size", [1, 15, 16, 33, 48, 1000])

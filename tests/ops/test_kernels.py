@@ -9,7 +9,7 @@ import torch
 from loomlet import ops
 from loomlet.machine import processor
 from loomlet.ops.constants import ACTIVATIONS
-from loomlet.ops.cpu import logits as cpu_logits
+from loomlet.ops.cpu import loss as cpu_loss
 from loomlet.ops.cpu.launch import load_kernels
 from loomlet.packing import Pack, Reach
 
@@ -25,8 +25,8 @@ def rng(request):
 
 def engine_for(precision, threads):
     load_kernels()
-    dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-    return ops.Engine(dtype=dtype, int16=precision == "int16", threads=threads, path="kernels", products="tiles")
+    bf16, int16 = precision == "bf16", precision == "int16"
+    return ops.Engine(bf16=bf16, int16=int16, threads=threads, path="kernels", products="tiles")
 
 
 @pytest.fixture(params=PRECISIONS)
@@ -156,7 +156,7 @@ def test_cached_attention(tuned, rng):
 
 @pytest.mark.parametrize("consistency", [0, 1.5])
 def test_output_loss(tuned, rng, consistency, monkeypatch):
-    monkeypatch.setattr(cpu_logits, "MOST_LOGITS", rng.choice([5000, 1 << 24]))
+    monkeypatch.setattr(cpu_loss, "MOST_LOGITS", rng.choice([5000, 1 << 24]))
     rows, width, classes = size(rng, 100), size(rng, 64), 1 + size(rng, 700)
     labels, options = (
         torch.randint(classes, (rows,)).repeat(2),

@@ -5,7 +5,6 @@ import random
 
 import numpy as np
 import pytest
-import torch
 
 import loomlet
 from loomlet import LoomletError
@@ -43,9 +42,8 @@ def test_presets_have_the_papers_sizes(preset):
     """BERT's count has its pooler and no output bias."""
     writes = preset.startswith("gpt")
     recipe = check_settings({"task": "lm" if writes else "masked-lm", "preset": preset})
-    with torch.device("meta"):
-        network = SingleStack(StackConfig(model=recipe.model, causal=writes, vocab_size=recipe.tokenizer.vocab_size))
-    count, width = sum(x.numel() for name, x in network.named_parameters() if name != "output_bias"), recipe.model.width
+    network = SingleStack(StackConfig(model=recipe.model, causal=writes, vocab_size=recipe.tokenizer.vocab_size))
+    count, width = sum(x.size for name, x in network.named_parameters() if name != "output_bias"), recipe.model.width
     assert count + (0 if writes else width * (width + 1)) == PARAMETERS[preset]
 
 

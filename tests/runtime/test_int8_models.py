@@ -12,16 +12,16 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import loomlet
-from loomlet import ops
-from loomlet.runtime import weights
+from loomlet.runtime import calibration, choice, weights
 from loomlet.runtime.reading import Reading, read
+from loomlet.runtime.replay import Replayed
 
 DATA = Path(__file__).parents[3] / "shared/data"
 
 
 def outputs(model, readings, head):
     with model.engine.running():
-        return read(model.bundle.network, readings, head, lambda _, x: x.clone())
+        return read(model.bundle.network, readings, head, lambda _, x: torch.tensor(x))
 
 
 def random_readings(count, seed=0):
@@ -45,7 +45,7 @@ def test_near_fp32_and_the_same_in_any_batch(tiny_checkpoint, family, head, monk
     model.engine = replace(model.engine, threads=3)
     alone = torch.cat([outputs(model, [reading], head)[0] for reading in readings[:20]])
     assert torch.equal(alone, together[: len(alone)])
-    monkeypatch.setattr(ops.Engine, "replays", False)
+    monkeypatch.setattr(Replayed, "__call__", lambda self, *inputs: self.function(*inputs))
     assert torch.equal(torch.cat(outputs(model, readings[:20], head)), alone)
 
 
@@ -73,9 +73,12 @@ def test_marian_translates_as_transformers_does(tiny_checkpoint, pairs):
     assert [each.confidence for each in int8] == pytest.approx([each.confidence for each in exact], rel=0.1)
 
 
-def test_the_library_product_runs_a_model(tiny_checkpoint):
-    model, readings = loomlet.load(tiny_checkpoint("bert", "tag"), device="cpu"), random_readings(6)
-    expected, model.engine = torch.cat(outputs(model, readings, "tag")), replace(model.engine, products="library")
+def test_the_library_product_runs_a_model(tiny_checkpoint, monkeypatch):
+    folder, readings = tiny_checkpoint("bert", "tag"), random_readings(6)
+    expected = torch.cat(outputs(loomlet.load(folder, device="cpu"), readings, "tag"))
+    monkeypatch.setattr(choice, "_products", lambda *_: ("library", ""))
+    model = loomlet.load(folder, device="cpu")
+    assert not model.engine.replays
     torch.testing.assert_close(torch.cat(outputs(model, readings, "tag")), expected, atol=0.05, rtol=0)
 
 
@@ -93,22 +96,22 @@ def test_weights_are_prepared_once_and_again_when_they_change(tiny_checkpoint, c
     folder = tiny_checkpoint("bert", "tag")
     before = first_logits(folder)
     with monkeypatch.context() as patch:
-        patch.setattr(weights, "_prepare", None)
+        patch.setattr(calibration, "in_int8", None)
         assert torch.equal(first_logits(folder), before)
     tensors = {name: x.clone() for name, x in load_file(folder / "model.safetensors").items()}
     save_file(tensors | {"classifier.bias": tensors["classifier.bias"] + 1}, folder / "model.safetensors")
     torch.testing.assert_close(first_logits(folder), before + 1)
-    assert len(list(cache.glob("*.pt"))) == 1
+    assert len(list(cache.glob("*.arrays"))) == 1
 
     shutil.rmtree(folder)
     first_logits(tiny_checkpoint("bert", "tag"))
-    assert len(list(cache.glob("*.pt"))) == 1  # the deleted model's went
+    assert len(list(cache.glob("*.arrays"))) == 1  # the deleted model's went
 
 
 @pytest.mark.parametrize("kept", [0, 0.5, 0.999])
 def test_a_cut_cache_file_is_made_again(tiny_checkpoint, cache, kept):
     folder = tiny_checkpoint("bert", "tag")
-    before, (path,) = first_logits(folder), cache.glob("*.pt")
+    before, (path,) = first_logits(folder), cache.glob("*.arrays")
     whole = path.read_bytes()
     path.unlink()
     path.write_bytes(whole[: int(len(whole) * kept)])

@@ -37,7 +37,7 @@ def loaded(model):
     stored = open_model(model)
     weights = stored.weights()
     assert all(weight.is_contiguous() and weight.dtype == torch.float32 for weight in weights.values())
-    stored.bundle.network.load_state_dict(weights, assign=True)
+    stored.bundle.network.assign(weights).to("cpu")
     return stored.bundle
 
 

@@ -8,6 +8,7 @@ from torch import nn
 from loomlet.config.recipe import OptimizerConfig, ScheduleConfig
 from loomlet.errors import LoomletError
 from loomlet.models.layers import Linear
+from loomlet.models.module import Module
 from loomlet.training.optimizer import Optimizer
 from loomlet.training.presets import check_settings
 from loomlet.training.schedule import learning_rate
@@ -16,8 +17,9 @@ from loomlet.training.schedule import learning_rate
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    layers = nn.ModuleDict({"body": Linear(40, 12), "head": Linear(12, 30)})
-    for weight in layers.parameters():
+    layers = Module()
+    layers.body, layers.head = Linear(40, 12), Linear(12, 30)
+    for weight in layers.to("cpu").parameters():
         nn.init.normal_(weight)
     return layers
 

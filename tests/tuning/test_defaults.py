@@ -12,8 +12,8 @@ from loomlet import LoomletError
 from loomlet.config.recipe import Budget
 from loomlet.config.tuning import TaskConfig
 from loomlet.data.holding_out import hold_out
+from loomlet.tasks.choices import Choices
 from loomlet.tasks.labels import Labels
-from loomlet.tasks.lessons import Choices
 from loomlet.tasks.temperature import temperature
 from loomlet.training.tuning.auto import choose_backbone
 from loomlet.training.tuning.material import read_material

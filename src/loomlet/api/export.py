@@ -61,7 +61,7 @@ def _for_ctranslate2(name: str, stored: Stored, task: str | None) -> Callable[[P
     from loomlet.store.ctranslate import write_ctranslate2
 
     def write(folder: Path) -> None:
-        bundle.network.load_state_dict(stored.weights(), assign=True)
+        bundle.network.assign(stored.weights())
         write_ctranslate2(bundle, folder)
         for each in TOKENIZER, SOURCE_TOKENIZER, *MARIAN_FILES, TARGET_VOCABULARY:
             if (path := stored.files[0].with_name(each)).is_file():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import batched
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,6 @@ from loomlet.data.windowing import in_windows
 from loomlet.errors import LoomletError
 from loomlet.ops import Engine
 from loomlet.store.bundles import StackBundle
-from loomlet.tasks.attention import Attention, stack_attention
 from loomlet.tasks.embed import embed, embed_words
 from loomlet.tasks.head import Head, Texts
 from loomlet.tasks.kinds import KINDS, common_needs
@@ -22,6 +21,9 @@ from loomlet.tasks.windows import Frame
 
 from .inputs import Columns, applicable, as_files, is_frame, layout_of
 from .model import Model, checked_text
+
+if TYPE_CHECKING:
+    from loomlet.tasks.attention import Attention
 
 SHARED_TEXTS = 128  # whose states are held at a time, for several heads
 
@@ -107,6 +109,8 @@ class Predictor(Model):
 
     def attention(self, text: str, kind: str | None = None) -> Attention:
         """The weights of every layer and head, for a short text."""
+        from loomlet.tasks.attention import stack_attention
+
         if kind:
             raise LoomletError("Only a translator has several kinds of attention. Leave --kind out.")
         with self.engine.running():

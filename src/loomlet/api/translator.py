@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, TypedDict, Unpack, overload
 
 from loomlet.config.generation import Lengths
 from loomlet.config.recipe import DecodingConfig
@@ -16,10 +16,12 @@ from loomlet.messages import log
 from loomlet.ops import Engine
 from loomlet.progress import progress
 from loomlet.store.folder import Bundle
-from loomlet.tasks.attention import Attention, translator_attention
 from loomlet.tasks.translating import Translation, translate
 
 from .model import Model, checked_text
+
+if TYPE_CHECKING:
+    from loomlet.tasks.attention import Attention
 
 Terms = str | PathLike[str] | Mapping[str, str] | Glossary | None  # a table's path, or the terms themselves
 
@@ -93,5 +95,7 @@ class Translator(Model):
 
     def attention(self, text: str, kind: str | None = None) -> Attention:
         """The weights while it translates a sentence: "cross" (the default), "encoder" or "decoder"."""
+        from loomlet.tasks.attention import translator_attention
+
         with self.engine.running():
             return translator_attention(self.bundle, checked_text(text), kind or "cross")

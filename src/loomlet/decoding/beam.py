@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,10 @@ from loomlet.packing import Ids, Ragged
 
 from .carrying import MORE_BEAM, Carrying
 from .constraints import Constraint
-from .recurrent_stepper import RecurrentStepper
 from .stepper import Stepper
+
+if TYPE_CHECKING:
+    from .recurrent_stepper import RecurrentStepper
 
 
 class Hypothesis(NamedTuple):

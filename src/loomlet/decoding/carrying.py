@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from loomlet.arrays import Array, as_numpy
 from loomlet.ops import Beams
 from loomlet.packing import Ids, places_within
 
@@ -43,19 +42,18 @@ class Carrying:
             needs[-1] = 2**count - 1
         self.met = np.zeros((len(demands), 1), np.int64)
 
-    def offers(self, beams: Beams, logits: Tensor, *likeliest: Tensor) -> tuple[Tensor, ...]:
+    def offers(self, beams: Beams, logits: Array, *likeliest: Array) -> tuple[Array, ...]:
         """Each row's likeliest free tokens, and then its demands: their gains, ids and priorities.
 
         Those that it may not write gain -∞.
         """
-        gains, ids = (x.cpu().numpy() for x in likeliest)
-        places = torch.from_numpy(np.hstack([ids[:, :1], self.tokens])).to(logits.device)
-        picked = logits.gather(1, places).cpu().numpy()
+        gains, ids = map(as_numpy, likeliest)
+        picked = as_numpy(logits[np.arange(len(ids))[:, None], np.hstack([ids[:, :1], self.tokens])])
         allowed = (self.needs & ~self.met | self.bits & self.met) == 0
         free = ~(ids[:, :, None] == self.tokens[:, None]).any(2) & ~self.reserved.take(ids, mode="clip")
         gains = np.hstack([gains, picked[:, 1:] - picked[:, :1] + gains[:, :1]])
         gains, ids = np.where(np.hstack([free, allowed]), gains, -np.inf), np.hstack([ids, self.tokens])
-        return tuple(map(torch.from_numpy, (gains, ids, self._priorities(beams, gains))))
+        return gains, ids, self._priorities(beams, gains)
 
     def _priorities(self, beams: Beams, gains: Floats) -> Floats:
         """Of each sentence's offers by score: the best few, and then by turns the best for each count met."""

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Sequence
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from loomlet import ops
+from loomlet.arrays import Array, placed
 
 # Changes logits [R, V] in place, given how many tokens the rows have generated.
-Constraint = Callable[[Tensor, int], None]
+Constraint = Callable[[Array, int], None]
 
 
-def ban(tokens: Sequence[int], until: float = torch.inf) -> Constraint:
+def ban(tokens: Sequence[int], until: float = np.inf) -> Constraint:
     """For good, or `until` that many tokens have been generated."""
-    ids = torch.tensor(tokens, dtype=torch.int64, device=ops.engine().device)
+    ids = placed(np.array(tokens, np.int64), ops.engine().place)
 
-    def constrain(logits: Tensor, generated: int) -> None:
+    def constrain(logits: Array, generated: int) -> None:
         if generated < until:
-            logits.index_fill_(1, ids, -torch.inf)
+            logits[:, ids] = -np.inf
 
     return constrain

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import placed
 from loomlet.models.recurrent_translator import RecurrentTranslator
 from loomlet.packing import Ids, Ragged, Reach
 
@@ -20,13 +21,13 @@ class RecurrentStepper:
         self.reach = Reach(pack.offsets[:-1, None] + torch.arange(pack.longest, device=self.device), pack.lengths)
 
     def select(self, rows: Ids) -> None:
-        chosen = torch.from_numpy(rows).to(self.device)
+        chosen = placed(rows, self.device)
         self.fed, self.states = self.fed[chosen], [(output[chosen], memory[chosen]) for output, memory in self.states]
         self.reach = Reach(self.reach.slots[chosen], self.reach.lengths[chosen])
 
     @torch.no_grad()
     def step(self, tokens: Ids) -> Tensor:
-        embedded = self.network.embedded(torch.from_numpy(tokens).to(self.device), "target")
+        embedded = self.network.embedded(placed(tokens, self.device), "target")
         self.fed, self.states = self.advance(
             embedded, self.fed, self.states, lambda q: ops.attend_cached(q, self.keys_values, self.reach, 1)
         )

@@ -10,11 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import Array, place_of, placed
 from loomlet.config.generation import Sampling
 from loomlet.packing import Ragged
 
@@ -90,7 +89,7 @@ def continue_all(stepper: Stepper, waiting: deque[Continuation], end: int | None
             rows = [rows[i] for i in going]
 
 
-def _join(stepper: Stepper, rows: list[Continuation], waiting: deque[Continuation]) -> Tensor | None:
+def _join(stepper: Stepper, rows: list[Continuation], waiting: deque[Continuation]) -> Array | None:
     """Move some of those waiting to the rows, if there is room, and give their first logits.
 
     Samples of one prompt share its reading.
@@ -115,7 +114,7 @@ def _join(stepper: Stepper, rows: list[Continuation], waiting: deque[Continuatio
     return logits[parents] if len(parents) > len(prompts) else logits
 
 
-def _choose(logits: Tensor, places: list[Place], end: int | None) -> list[int]:
+def _choose(logits: Array, places: list[Place], end: int | None) -> list[int]:
     """The next token at each place."""
     alike, chosen = defaultdict(list), dict[int, int]()
     for i, (row, _) in enumerate(places):
@@ -127,16 +126,16 @@ def _choose(logits: Tensor, places: list[Place], end: int | None) -> list[int]:
 
 
 def _choose_alike(
-    logits: Tensor, places: list[Place], end: int | None, temperature: float, kept: int, top_p: float
+    logits: Array, places: list[Place], end: int | None, temperature: float, kept: int, top_p: float
 ) -> list[int]:
     counts = [row.generated + len(drafted) for row, drafted in places]
     for i, (row, drafted) in enumerate(places):
         if (penalty := row.config.repetition_penalty) != 1:  # as in Keskar et al. 2019; a negative logit is multiplied
-            seen = torch.tensor(list({*row.tokens, *drafted}), device=logits.device)
-            logits[i, seen] = torch.minimum(logits[i, seen] / penalty, logits[i, seen] * penalty)
+            seen = placed(np.array(list({*row.tokens, *drafted})), place_of(logits))
+            logits[i, seen] = logits[i, seen].clip(min=0) / penalty + logits[i, seen].clip(max=0) * penalty
     if end is not None and (early := [i for i, (row, _) in enumerate(places) if counts[i] < row.config.min_tokens]):
-        logits[early if len(early) < len(counts) else slice(None), end] = -torch.inf
+        logits[early if len(early) < len(counts) else slice(None), end] = -np.inf
     if temperature < 1e-6:
         return ops.likeliest(logits, 1)[1].flatten().tolist()
-    draws = torch.from_numpy(np.array([row.draws[count] for (row, _), count in zip(places, counts, strict=True)]))
-    return ops.sample(logits, draws.to(logits.device), temperature, kept, top_p).tolist()
+    draws = np.array([row.draws[count] for (row, _), count in zip(places, counts, strict=True)])
+    return ops.sample(logits, placed(draws, place_of(logits)), temperature, kept, top_p).tolist()

@@ -1,15 +1,14 @@
 """The step-wise decoder under every search. Rows can join, branch and leave between steps."""
 
 import numpy as np
-from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import Array
 from loomlet.models.block import CrossAttention, SelfAttention
 from loomlet.models.cache import Cached, Filling, Slots
 from loomlet.models.single import SingleStack
 from loomlet.models.translator import EncoderDecoder
 from loomlet.packing import Ids, Ragged, Reach
-from loomlet.runtime.graphs import Graphed
 from loomlet.runtime.replay import Replayed, pack_of
 
 
@@ -17,8 +16,10 @@ class Stepper:
     def __init__(self, network: EncoderDecoder | SingleStack) -> None:
         self.network, self.translates = network, isinstance(network, EncoderDecoder)
         self.read = Replayed(self._read, "TTBTW")
+        if ops.engine().graphs:
+            from loomlet.runtime.graphs import Graphed
         self.forward = Graphed(self._forward) if ops.engine().graphs else Replayed(self._forward, "RRRRRRR")
-        layers = list((network.decoder if isinstance(network, EncoderDecoder) else network.stack).modules())
+        layers = (network.decoder if isinstance(network, EncoderDecoder) else network.stack).modules()
         self.past, self.memory = (
             Slots((layer for layer in layers if isinstance(layer, kind)), network.config.width, self._forget)
             for kind in (SelfAttention, CrossAttention)
@@ -32,7 +33,7 @@ class Stepper:
         self.clear()
         self.join(sources)
 
-    def join(self, contexts: Ragged) -> Tensor:
+    def join(self, contexts: Ragged) -> Array:
         """Add rows after the present ones, for a translator's sources or for prompts.
 
         For prompts, it gives the logits that follow each. They are good until the next rows join.
@@ -50,7 +51,7 @@ class Stepper:
         self.past.select(rows)
         self.memory.select(rows)
 
-    def step(self, tokens: Ids, counts: Ids | None = None) -> Tensor:
+    def step(self, tokens: Ids, counts: Ids | None = None) -> Array:
         """Feed each row its next token, or its next `counts`, and get the logits that follow each, [R] -> [R, V].
 
         They are good until the next step.
@@ -64,7 +65,7 @@ class Stepper:
         """Take back each row's last few tokens."""
         self.past.lengths = self.past.lengths - counts
 
-    def _read(self, ids: Tensor, positions: Tensor, offsets: Tensor, slots: Tensor, lasts: Tensor) -> Tensor | None:
+    def _read(self, ids: Array, positions: Array, offsets: Array, slots: Array, lasts: Array) -> Array | None:
         network, pack = self.network, pack_of(offsets, positions, self.network)
         if isinstance(network, SingleStack):
             return network.logits(
@@ -76,7 +77,7 @@ class Stepper:
             ops.remember(store, slots, layer.kv(states))
         return None
 
-    def _forward(self, tokens: Tensor, slots: Tensor, positions: Tensor, *reaches: Tensor) -> Tensor:
+    def _forward(self, tokens: Array, slots: Array, positions: Array, *reaches: Array) -> Array:
         past, memory = Reach(*reaches[:2]), Reach(*reaches[2:]) if self.translates else None
         context = Cached(self.past.stores | self.memory.stores, slots, positions, past, memory)
         return self.network.logits(self.network.decode(tokens, context))

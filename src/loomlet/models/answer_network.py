@@ -1,20 +1,20 @@
 """MT-DNN's stochastic answer network (Liu et al. 2018), which classifies a pair in several steps of rereading."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from loomlet import ops
 from loomlet.config.heads import HeadConfig
 from loomlet.config.model import ModelConfig
 
 from .layers import Linear
+from .module import Module
 
 STEPS, STEP_DROPOUT = 5, 0.1
 
 
-class AnswerNetwork(nn.Module):
+class AnswerNetwork(Module):
     def __init__(self, model: ModelConfig, head: HeadConfig) -> None:
-        super().__init__()
         self.dropout = head.dropout
         self.summary, self.query = Linear(model.width, 1), Linear(model.width, model.width)
         self.from_input, self.from_state = (Linear(model.width, model.width, fused=3) for _ in range(2))
@@ -27,10 +27,10 @@ class AnswerNetwork(nn.Module):
         def gathered(scores: Tensor, side: Tensor) -> Tensor:
             return (scores.masked_fill(~side, -torch.inf).softmax(1)[:, :, None] * memory).sum(1)
 
-        state, steps = gathered(self.summary(memory.flatten(0, 1), torch.float32).view_as(premise), hypothesis), []
+        state, steps = gathered(self.summary(memory.flatten(0, 1), fp32=True).view_as(premise), hypothesis), []
         for step in range(STEPS):
-            x = gathered((memory * self.query(state, torch.float32)[:, None]).sum(2), premise)
-            steps.append(self.out(torch.cat([x, state, (x - state).abs(), x * state], 1), torch.float32).log_softmax(1))
+            x = gathered((memory * self.query(state, fp32=True)[:, None]).sum(2), premise)
+            steps.append(self.out(torch.cat([x, state, (x - state).abs(), x * state], 1), fp32=True).log_softmax(1))
             state = self._next_state(x, state) if step < STEPS - 1 else state
         kept = ops.drop(torch.ones(len(states), STEPS, device=states.device), STEP_DROPOUT) > 0
         kept |= ~kept.any(1, keepdim=True)
@@ -39,7 +39,7 @@ class AnswerNetwork(nn.Module):
     def _next_state(self, x: Tensor, state: Tensor) -> Tensor:
         """A GRU cell."""
         (r, z, n), (u, v, w) = (
-            self.from_input(x, torch.float32).chunk(3, 1),
-            self.from_state(state, torch.float32).chunk(3, 1),
+            self.from_input(x, fp32=True).chunk(3, 1),
+            self.from_state(state, fp32=True).chunk(3, 1),
         )
         return torch.lerp((n + (r + u).sigmoid() * w).tanh(), state, (z + v).sigmoid())

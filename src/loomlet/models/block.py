@@ -9,51 +9,48 @@ next sublayer, and the last block's last norm is the stack's final one.
 from dataclasses import dataclass
 from typing import Protocol
 
-from torch import Tensor, nn
-
 from loomlet import ops
+from loomlet.arrays import Array
 from loomlet.config.model import ModelConfig
 from loomlet.packing import Pack
 
 from .layers import AddNorm, FeedForward, Linear
+from .module import Module
 
 
 class Context(Protocol):
     """What each token can see: its `Packed` sequence, or what a `Cache` holds for its row."""
 
     @property
-    def positions(self) -> Tensor: ...
-    def attend_self(self, layer: SelfAttention, qkv: Tensor) -> Tensor: ...
-    def attend_memory(self, layer: CrossAttention, q: Tensor) -> Tensor: ...
+    def positions(self) -> Array: ...
+    def attend_self(self, layer: SelfAttention, qkv: Array) -> Array: ...
+    def attend_memory(self, layer: CrossAttention, q: Array) -> Array: ...
 
 
-class SelfAttention(nn.Module):
+class SelfAttention(Module):
     def __init__(self, config: ModelConfig, causal: bool) -> None:
-        super().__init__()
         self.heads, self.dropout, self.causal = config.heads, config.attention_dropout, causal
         self.qkv = Linear(config.width, config.width, fused=3)
         self.out = Linear(config.width, config.width)
 
-    def forward(self, h: Tensor, context: Context) -> Tensor:
+    def forward(self, h: Array, context: Context) -> Array:
         """Each token's mix of values, before `out`."""
         return context.attend_self(self, self.qkv(h))
 
 
-class CrossAttention(nn.Module):
+class CrossAttention(Module):
     def __init__(self, config: ModelConfig) -> None:
-        super().__init__()
         self.heads, self.dropout = config.heads, config.attention_dropout
         self.q = Linear(config.width, config.width)
         self.kv = Linear(config.width, config.width, fused=2)
         self.out = Linear(config.width, config.width)
 
-    def forward(self, h: Tensor, context: Context) -> Tensor:
+    def forward(self, h: Array, context: Context) -> Array:
         return self.out(context.attend_memory(self, self.q(h)))
 
 
-class Block(nn.Module):
+class Block(Module):
     def __init__(self, config: ModelConfig, causal: bool, cross: bool) -> None:
-        super().__init__()
         self.attention = SelfAttention(config, causal)
         self.after_attention = AddNorm(config, config.dropout, config.norm_first)
         self.cross = CrossAttention(config) if cross else None
@@ -62,7 +59,7 @@ class Block(nn.Module):
         self.ffn = FeedForward(config)
         self.after_ffn = AddNorm(config, config.dropout, config.norm_first)
 
-    def forward(self, x: Tensor, h: Tensor, context: Context, wanted: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Array, h: Array, context: Context, wanted: Array | None = None) -> tuple[Array, Array]:
         """Only the `wanted` tokens, if they are given, go on past the self-attention."""
         mixed = self.attention(h, context)
         if wanted is not None:
@@ -78,16 +75,16 @@ class Packed:
     """Whole sequences at once, with the encoder's output for each if there is one."""
 
     pack: Pack
-    memory: tuple[Tensor, Pack] | None = None
+    memory: tuple[Array, Pack] | None = None
 
     @property
-    def positions(self) -> Tensor:
+    def positions(self) -> Array:
         return self.pack.positions
 
-    def attend_self(self, layer: SelfAttention, qkv: Tensor) -> Tensor:
+    def attend_self(self, layer: SelfAttention, qkv: Array) -> Array:
         return ops.attend(qkv, self.pack, layer.heads, layer.dropout, causal=layer.causal)
 
-    def attend_memory(self, layer: CrossAttention, q: Tensor) -> Tensor:
+    def attend_memory(self, layer: CrossAttention, q: Array) -> Array:
         assert self.memory
         states, pack = self.memory
         return ops.attend(q, self.pack, layer.heads, layer.dropout, memory=(layer.kv(states), pack))

@@ -8,24 +8,23 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from loomlet import ops
+from loomlet.arrays import Array
 from loomlet.packing import Ids, Reach, places_within
 
 from .block import CrossAttention, Packed, SelfAttention
+from .module import Module
 
-Stores = dict[nn.Module, Tensor]  # each attention layer's keys and values, [slots, 2D]
+Stores = dict[Module, Array]  # each attention layer's keys and values, [slots, 2D]
 
 
 class Slots:
     """Which slots each row owns, and what each layer keeps in them."""
 
-    def __init__(self, layers: Iterable[nn.Module], width: int, on_move: Callable[[], None]) -> None:
+    def __init__(self, layers: Iterable[Module], width: int, on_move: Callable[[], None]) -> None:
         """`on_move` is called whenever the stores have grown, and so moved."""
-        empty = torch.empty(0, 2 * width, dtype=ops.engine().dtype, device=ops.engine().device)
-        self.stores: Stores = dict.fromkeys(layers, empty)
+        self.stores: Stores = dict.fromkeys(layers, ops.engine().empty(0, 2 * width))
         self.capacity, self.on_move = 0, on_move
         self.clear()
 
@@ -63,7 +62,7 @@ class Slots:
 
     def _grow(self, capacity: int) -> None:
         for layer, old in self.stores.items():
-            self.stores[layer] = old.new_empty(capacity, old.shape[1])
+            self.stores[layer] = ops.engine().empty(capacity, old.shape[1])
             self.stores[layer][: len(old)] = old
         self.capacity = capacity
         self.on_move()
@@ -74,9 +73,9 @@ class Filling(Packed):
     """Whole prompts at once, whose keys and values are kept."""
 
     stores: Stores
-    slots: Tensor  # [T]
+    slots: Array  # [T]
 
-    def attend_self(self, layer: SelfAttention, qkv: Tensor) -> Tensor:
+    def attend_self(self, layer: SelfAttention, qkv: Array) -> Array:
         ops.remember(self.stores[layer], self.slots, qkv)
         return super().attend_self(layer, qkv)
 
@@ -86,15 +85,15 @@ class Cached:
     """New tokens, each of which sees its row's past and its row's memory."""
 
     stores: Stores
-    slots: Tensor  # [R], for the new keys and values
-    positions: Tensor  # [R]
+    slots: Array  # [R], for the new keys and values
+    positions: Array  # [R]
     past: Reach
     memory: Reach | None
 
-    def attend_self(self, layer: SelfAttention, qkv: Tensor) -> Tensor:
+    def attend_self(self, layer: SelfAttention, qkv: Array) -> Array:
         ops.remember(self.stores[layer], self.slots, qkv)
         return ops.attend_cached(qkv[:, : qkv.shape[1] // 3], self.stores[layer], self.past, layer.heads)
 
-    def attend_memory(self, layer: CrossAttention, q: Tensor) -> Tensor:
+    def attend_memory(self, layer: CrossAttention, q: Array) -> Array:
         assert self.memory
         return ops.attend_cached(q, self.stores[layer], self.memory, layer.heads)

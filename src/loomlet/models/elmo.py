@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from loomlet import ops
+from loomlet.arrays import placed
 from loomlet.config.model import ModelConfig
 from loomlet.config.words import ElmoConfig
 from loomlet.packing import Ids, Pack, Ragged, places_within
 
 from .layers import Linear
+from .module import Module, zeros
 from .recurrence import Recurrent, Steps
 
 PADDING, WORD_END, OPENING, CLOSING = range(256, 260)  # after the bytes; the last two are words of their own
@@ -40,47 +42,42 @@ class Sentences(NamedTuple):
         return cls(list(known), framed.ids, framed.lengths, begins.cumsum() - 1)
 
 
-class CharacterEncoder(nn.Module):
+class CharacterEncoder(Module):
     def __init__(self, config: ElmoConfig, width: int) -> None:
-        super().__init__()
         features = sum(config.filters)
-        self.filters = nn.ModuleList(Linear(config.character_width * k, n) for k, n in enumerate(config.filters, 1))
+        self.filters = [Linear(config.character_width * k, n) for k, n in enumerate(config.filters, 1)]
         highways = [Linear(features, features, fused=2) for _ in range(config.highways)]
         for highway in highways:
-            highway.bias.data[features:] = -2  # its gate starts nearly shut
-        self.highways, self.projection = nn.ModuleList(highways), Linear(features, width)
+            highway.bias[features:] = -2  # its gate starts nearly shut
+        self.highways, self.projection = highways, Linear(features, width)
 
     def forward(self, spellings: list[Spelling], table: Tensor) -> Tensor:
         """A filter starts at each symbol of a word, and reads padding past its end."""
         symbols, reach = Ragged.of(spellings).append(WORD_END), np.arange(len(self.filters))
         left = symbols.lengths.repeat(symbols.lengths) - places_within(symbols.lengths)
         ahead = symbols.ids.take(np.arange(len(left))[:, None] + reach, mode="clip")
-        ids = torch.from_numpy(np.where(reach < left[:, None], ahead, PADDING).ravel()).to(table.device)
+        ids = placed(np.where(reach < left[:, None], ahead, PADDING).ravel(), table.device)
         windows, size = ops.embed(ids, table).view(len(left), -1), table.shape[1]
-        found = torch.cat([layer(windows[:, : size * k], torch.float32) for k, layer in enumerate(self.filters, 1)], 1)
+        found = torch.cat([layer(windows[:, : size * k], fp32=True) for k, layer in enumerate(self.filters, 1)], 1)
         places, starts = torch.arange(len(left), device=table.device), Pack.of(symbols.lengths, table.device).offsets
         x = F.embedding_bag(places, found, starts[:-1], mode="max").relu()
         for highway in self.highways:
-            changed, gate = highway(x, torch.float32).chunk(2, 1)
+            changed, gate = highway(x, fp32=True).chunk(2, 1)
             x = x.lerp(changed.relu(), gate.sigmoid())
-        return self.projection(x, torch.float32)
+        return self.projection(x, fp32=True)
 
 
-class Elmo(nn.Module):
+class Elmo(Module):
     def __init__(self, model: ModelConfig, config: ElmoConfig) -> None:
-        super().__init__()
         half = model.width // 2
         self.characters = CharacterEncoder(config, half)
         self.ahead, self.back = (
-            nn.ModuleList(Recurrent("lstm", half, half, config.cells, config.clip) for _ in range(model.layers))
-            for _ in range(2)
+            [Recurrent("lstm", half, half, config.cells, config.clip) for _ in range(model.layers)] for _ in range(2)
         )
 
     def forward(self, sentences: Sentences, table: Tensor, dropout: float) -> list[list[Tensor]]:
         """For each direction, the words' own vectors and then each layer's states, [W, D / 2]."""
-        words = ops.embed(
-            torch.from_numpy(sentences.words).to(table.device), self.characters(sentences.spellings, table)
-        )
+        words = ops.embed(placed(sentences.words, table.device), self.characters(sentences.spellings, table))
         pack, directions = Pack.of(sentences.lengths, table.device), []
         for stack in self.ahead, self.back:
             states, steps = [words], Steps.of(pack, backwards=stack is self.back)
@@ -91,18 +88,16 @@ class Elmo(nn.Module):
         return directions
 
 
-class ScalarMix(nn.Module):
+class ScalarMix(Module):
     def __init__(self, layers: int) -> None:
-        super().__init__()
-        self.weights, self.scale = nn.Parameter(torch.zeros(layers)), nn.Parameter(torch.ones(1))
+        self.weights, self.scale = zeros(layers), zeros(1) + 1
 
     def forward(self, layers: list[Tensor]) -> Tensor:
         return (self.scale * self.weights.softmax(0)[:, None, None] * torch.stack(layers)).sum(0)
 
 
-class WordSoftmax(nn.Module):
+class WordSoftmax(Module):
     """The output layer that both directions share. Its first rows are the opening, the closing and any other word."""
 
     def __init__(self, words: int, width: int) -> None:
-        super().__init__()
-        self.table, self.bias = nn.Parameter(torch.empty(3 + words, width)), nn.Parameter(torch.zeros(3 + words))
+        self.table, self.bias = zeros(3 + words, width), zeros(3 + words)

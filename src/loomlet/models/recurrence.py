@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import placed
 from loomlet.packing import Pack, places_within
 
 from .layers import Linear
+from .module import Module
 
 GATES = {"lstm": 4, "gru": 3}
 State = tuple[Tensor, Tensor]  # a layer's output, and its fp32 memory
@@ -31,7 +33,7 @@ class Steps(NamedTuple):
         sizes = np.bincount(places_within(np.diff(offsets)))
         step, sequence = np.arange(len(sizes)).repeat(sizes), order[places_within(sizes)]
         tokens = offsets[sequence + 1] - 1 - step if backwards else offsets[sequence] + step
-        first, second, third = (torch.from_numpy(x).to(pack.offsets.device) for x in (order, tokens, tokens.argsort()))
+        first, second, third = (placed(x, pack.offsets.device) for x in (order, tokens, tokens.argsort()))
         return cls(first, sizes.tolist(), second, third)
 
 
@@ -39,14 +41,13 @@ def first_rows(x: Tensor, count: int) -> Tensor:
     return x if len(x) == count else x[:count]
 
 
-class Recurrent(nn.Module):
+class Recurrent(Module):
     def __init__(self, kind: str, inputs: int, width: int, cells: int | None = None, clip: float = 1e30) -> None:
         """With `cells`, that many are projected to the `width`. They and the projection stay within ±`clip`."""
-        super().__init__()
         self.kind, self.width, self.cells, self.clip = kind, width, cells or width, clip
         self.input, self.hidden = (Linear(size, self.cells, fused=GATES[kind]) for size in (inputs, width))
         self.projection = Linear(cells, width) if cells else None
-        self.input.bias.data[self.cells : 2 * self.cells] = 1  # so that it starts by remembering
+        self.input.bias[self.cells : 2 * self.cells] = 1  # so that it starts by remembering
 
     def blank(self, rows: int) -> State:
         now = ops.engine()
@@ -73,9 +74,8 @@ class Recurrent(nn.Module):
         return ops.embed(steps.back, torch.cat(outputs))
 
 
-class BothWays(nn.Module):
+class BothWays(Module):
     def __init__(self, kind: str, inputs: int, width: int) -> None:
-        super().__init__()
         self.ahead, self.back = Recurrent(kind, inputs, width), Recurrent(kind, inputs, width)
 
     def forward(self, x: Tensor, pack: Pack) -> Tensor:

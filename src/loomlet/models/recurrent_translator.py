@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import placed
 from loomlet.config.model import ModelConfig
 from loomlet.packing import Pack, places_within
 
@@ -22,10 +23,8 @@ class RecurrentTranslator(Network):
     def __init__(self, config: ModelConfig, source_vocab_size: int, vocab_size: int) -> None:
         super().__init__(config, {"source": source_vocab_size, "target": vocab_size, "output": vocab_size})
         kind, width = str(config.recurrent), config.width
-        self.encoder = nn.ModuleList(BothWays(kind, 2 * width if i else width, width) for i in range(config.layers))
-        self.decoder = nn.ModuleList(
-            Recurrent(kind, width if i else 2 * width, width) for i in range(config.decoder_layers)
-        )
+        self.encoder = [BothWays(kind, 2 * width if i else width, width) for i in range(config.layers)]
+        self.decoder = [Recurrent(kind, width if i else 2 * width, width) for i in range(config.decoder_layers)]
         self.bridge, self.combine = Linear(2 * width, width), Linear(2 * width, width)
         self.keys_values = Linear(2 * width, width, fused=2)
 
@@ -48,7 +47,7 @@ class RecurrentTranslator(Network):
 
     def stepper(self) -> Step:
         """From a token's embedding, the last output and the states, to the next output and states."""
-        layers = [(layer.input.repeated(), layer.stepper()) for layer in self.decoder]  # type: ignore[operator, union-attr]
+        layers = [(layer.input.repeated(), layer.stepper()) for layer in self.decoder]
         combine = self.combine.repeated("tanh")
 
         def step(embedded: Tensor, fed: Tensor, states: list[State], attend: Attend) -> tuple[Tensor, list[State]]:
@@ -65,7 +64,7 @@ class RecurrentTranslator(Network):
         assert context.memory
         (memory, sources), steps, device = context.memory, Steps.of(context.pack), ids.device
         starts, lengths = (x[steps.sequences].cpu().numpy() for x in (sources.offsets, sources.lengths))
-        memory = ops.embed(torch.from_numpy(starts.repeat(lengths) + places_within(lengths)).to(device), memory)
+        memory = ops.embed(placed(starts.repeat(lengths) + places_within(lengths), device), memory)
         sources, queries = Pack.of(lengths, device), Pack.of([1] * len(lengths), device)
         (fed, states), keys_values, step, outputs = (
             self.begin(memory, sources),

@@ -5,51 +5,51 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
+import numpy as np
+from numpy.typing import NDArray
 
 from loomlet import ops
+from loomlet.arrays import Array
 from loomlet.config.model import ModelConfig
 
 from .block import Block, Context
 from .layers import AddNorm
+from .module import Module, zeros
 
 
-def sinusoids(count: int, width: int, halves: bool, base: float = 10000) -> Tensor:
+def sinusoids(count: int, width: int, halves: bool, base: float = 10000) -> NDArray[np.float32]:
     """[count, width]: sines and cosines alternating, or as two halves."""
-    angles = torch.arange(count).double()[:, None] / base ** (torch.arange(0, width, 2).double() / width)
-    waves = torch.stack([angles.sin(), angles.cos()], 1 if halves else 2)
-    return waves.flatten(1)[:, :width].float().contiguous()
+    angles = np.arange(count)[:, None] / base ** (np.arange(0, width, 2) / width)
+    waves = np.stack([np.sin(angles), np.cos(angles)], 1 if halves else 2)
+    return waves.reshape(count, -1)[:, :width].astype(np.float32, order="C")
 
 
-class Stack(nn.Module):
-    positions: Tensor
+class Stack(Module):
+    positions: Array
     recompute = False
 
     def __init__(self, config: ModelConfig, layers: int, *, causal: bool = False, cross: bool = False) -> None:
-        super().__init__()
         self.config = config
         rows = config.first_position + config.max_positions
         if config.positions == "learned":
-            self.positions = nn.Parameter(torch.empty(rows, config.width))
+            self.positions = zeros(rows, config.width)
         else:
-            table = sinusoids(rows, config.width, halves=config.positions == "sinusoidal_halves")
-            self.register_buffer("positions", table, persistent=False)
-        self.segments = nn.Parameter(torch.empty(config.segments, config.width)) if config.segments else None
+            self.positions = sinusoids(rows, config.width, halves=config.positions == "sinusoidal_halves")
+            self.constants = ("positions",)
+        self.segments = zeros(config.segments, config.width) if config.segments else None
         self.embedding_norm = AddNorm(config, 0.0, norm_first=False) if config.embedding_norm else None
         self.first_norm = AddNorm(config, config.dropout, norm_first=True) if config.norm_first else None
-        self.blocks = nn.ModuleList(Block(config, causal, cross) for _ in range(layers))
+        self.blocks = [Block(config, causal, cross) for _ in range(layers)]
 
     def forward(
-        self, ids: Tensor, table: Tensor, context: Context, segments: Tensor | None = None, wanted: Tensor | None = None
-    ) -> Tensor:
+        self, ids: Array, table: Array, context: Context, segments: Array | None = None, wanted: Array | None = None
+    ) -> Array:
         """[T] -> [T, D], or the `wanted` rows of that. Stacks and heads may share the embedding table."""
         config = self.config
         x = ops.embed(context.positions, self.positions[config.first_position :])
         x = ops.embed(ids, table, config.width**0.5 if config.scale_embeddings else 1.0, onto=x)
         if self.segments is not None:
-            x = ops.embed(torch.zeros_like(ids) if segments is None else segments, self.segments, onto=x)
+            x = ops.embed(0 * ids if segments is None else segments, self.segments, onto=x)
         if self.embedding_norm:
             x, _ = self.embedding_norm(None, x)
         if self.first_norm:
@@ -58,13 +58,15 @@ class Stack(nn.Module):
             x = h = ops.drop(x, config.dropout)
         *_, last = self.blocks
         for block in self.blocks:
-            run = partial(_recomputed, block) if self.recompute and torch.is_grad_enabled() else block
+            run = partial(_recomputed, block) if self.recompute else block
             x, h = run(x, h, context, wanted if block is last else None)
         return h
 
 
-def _recomputed(block: nn.Module, *inputs: Any) -> Any:
+def _recomputed(block: Module, *inputs: Any) -> Any:
     """Keep only the block's inputs, and run it again, with the same dropout, when its gradient is needed."""
+    from torch.utils.checkpoint import checkpoint
+
     again = _all_of(ops.engine().running(), ops.same_noise())  # a GPU's backward pass has a thread of its own
     return checkpoint(block, *inputs, use_reentrant=False, context_fn=lambda: (nullcontext(), again))
 

@@ -1,7 +1,6 @@
 """The encoder-decoder of Vaswani et al. 2017."""
 
-from torch import Tensor
-
+from loomlet.arrays import Array
 from loomlet.config.model import ModelConfig
 from loomlet.packing import Pack
 
@@ -16,10 +15,10 @@ class EncoderDecoder(Network):
         self.encoder = Stack(config, config.layers)
         self.decoder = Stack(config, config.decoder_layers, causal=True, cross=True)
 
-    def encode(self, ids: Tensor, pack: Pack) -> tuple[Tensor, Pack]:
+    def encode(self, ids: Array, pack: Pack) -> tuple[Array, Pack]:
         """[S] -> the memory, [S, D]."""
         return self.encoder(ids, self.table("source"), Packed(pack)), pack
 
-    def decode(self, ids: Tensor, context: Context) -> Tensor:
+    def decode(self, ids: Array, context: Context) -> Array:
         """[T] -> [T, D]."""
         return self.decoder(ids, self.table("target"), context)

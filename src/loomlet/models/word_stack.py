@@ -2,9 +2,10 @@
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import placed
 from loomlet.config.model import ModelConfig
 from loomlet.config.words import WordsConfig
 from loomlet.packing import Pack
@@ -12,14 +13,14 @@ from loomlet.packing import Pack
 from .block import Packed
 from .elmo import Elmo, ScalarMix, Sentences
 from .layers import Linear
+from .module import Module
 from .recurrence import BothWays
 
 
-class WordStack(nn.Module):
+class WordStack(Module):
     recompute = False  # it has no blocks to run again
 
     def __init__(self, model: ModelConfig, words: WordsConfig) -> None:
-        super().__init__()
         self.dropout, self.marker = model.dropout, words.marker or 0
         self.elmo = Elmo(model, words.elmo) if words.elmo else None
         self.mix = ScalarMix(1 + model.layers) if words.elmo else None
@@ -32,13 +33,11 @@ class WordStack(nn.Module):
         if self.elmo and self.mix:
             sentences = Sentences.of(ids.cpu().numpy(), pack.offsets.cpu().numpy(), self.marker)
             layers = [torch.cat(both, 1) for both in zip(*self.elmo(sentences, table, 0.0), strict=True)]
-            real, words = (
-                torch.from_numpy(x).to(ids.device) for x in (np.flatnonzero(sentences.words > 1), sentences.of_token)
-            )
+            real, words = (placed(x, ids.device) for x in (np.flatnonzero(sentences.words > 1), sentences.of_token))
             x, pack = self.mix([layer[real] for layer in layers]), Pack.of(sentences.lengths - 2, ids.device)
             wanted = words if wanted is None else words[wanted]
         else:
             x = ops.embed(ids, table)
         if self.reader and self.merge:
-            x = self.merge(ops.drop(self.reader(ops.drop(x, self.dropout), pack), self.dropout), torch.float32)
+            x = self.merge(ops.drop(self.reader(ops.drop(x, self.dropout), pack), self.dropout), fp32=True)
         return x if wanted is None else ops.embed(wanted, x)

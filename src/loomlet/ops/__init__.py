@@ -1,48 +1,47 @@
 """The operations that models are made of. This is the one place that picks a kernel or its plain twin.
 
 Weights and the residual stream are fp32; what goes into and out of products has the engine's precision.
-A `dropout` is a rate, and applies only inside `noise(...)`.
+A `dropout` is a rate, and applies only inside `noise(...)`. Under an engine that replays, arrays may be NumPy's.
 """
 
 from collections.abc import Callable
+from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 
-import torch
-from torch import Tensor
-
+from loomlet.arrays import Array
 from loomlet.packing import Pack, Reach
 
-from . import cpu, plain
 from .beams import Beams
 from .engine import Engine, engine
 from .noise import draw, noise, same_noise
-from .plain import AdamRule, Move, Tensors
 from .quantised import Quantised
+from .rules import AdamRule, Move, Tensors
 
 __all__ = ["AdamRule", "Beams", "Engine", "Move", "Quantised", "engine", "noise", "same_noise"]
 
-Weight = Tensor | Quantised
+type Weight = Array | Quantised
+_module = cache(partial(import_module, package=__name__))
 
 
 def _path() -> ModuleType:
-    path = engine().path
-    return cpu if path == "kernels" else plain if path == "plain" else import_module(".cuda", __name__)
+    now = engine()
+    return _module(".cpu.running" if now.replays else ".cpu.training" if now.path == "kernels" else f".{now.path}")
 
 
-def embed(ids: Tensor, table: Tensor, scale: float = 1.0, onto: Tensor | None = None) -> Tensor:
+def embed(ids: Array, table: Array, scale: float = 1.0, onto: Array | None = None) -> Array:
     """scale · table[ids] + onto, [T] -> fp32 [T, D]."""
     return _path().embed(ids, table, scale, onto)
 
 
-def drop(x: Tensor, dropout: float) -> Tensor:
+def drop(x: Array, dropout: float) -> Array:
     mask = draw(dropout)
     return _path().drop(x, mask) if mask.rate else x
 
 
 def add_norm(
-    stream: Tensor | None, branch: Tensor, gain: Tensor, bias: Tensor, eps: float, dropout: float, norm_first: bool
-) -> tuple[Tensor, Tensor]:
+    stream: Array | None, branch: Array, gain: Array, bias: Array, eps: float, dropout: float, norm_first: bool
+) -> tuple[Array, Array]:
     """The residual step, with s = stream + Drop(branch). Gives the new stream and the next sublayer's input.
 
     That input is LN(s). The stream is s if `norm_first`, and LN(s) otherwise.
@@ -50,29 +49,28 @@ def add_norm(
     return _path().add_norm(stream, branch, gain, bias, eps, draw(dropout), norm_first)
 
 
-def linear(x: Tensor, weight: Weight, bias: Tensor | None, dtype: torch.dtype | None = None,
-           activation: str | None = None) -> Tensor:  # fmt: skip
+def linear(x: Array, weight: Weight, bias: Array | None, *, fp32: bool = False, activation: str | None = None) -> Array:
     """activation(x @ weight.T + bias). `Quantised` weights hold their own bias, and give no gradient."""
     if isinstance(weight, Quantised):
-        return _path().integer_linear(x, weight, dtype or engine().dtype, activation)
-    return _path().linear(x, weight, bias, dtype or engine().dtype, activation)
+        return _path().integer_linear(x, weight, fp32, activation)
+    return _path().linear(x, weight, bias, fp32, activation)
 
 
 def feed_forward(
-    x: Tensor, up: Weight, up_bias: Tensor, down: Weight, down_bias: Tensor, activation: str, dropout: float
-) -> Tensor:
+    x: Array, up: Weight, up_bias: Array, down: Weight, down_bias: Array, activation: str, dropout: float
+) -> Array:
     """down(Drop(activation(up(x)))), [T, D] -> [T, D]."""
     if isinstance(up, Quantised):
         return linear(linear(x, up, None, activation=activation), down, None)
     return _path().feed_forward(x, up, up_bias, down, down_bias, activation, draw(dropout))
 
 
-def repeated(weight: Tensor, bias: Tensor, activation: str | None = None) -> Callable[[Tensor], Tensor]:
+def repeated(weight: Array, bias: Array, activation: str | None = None) -> Callable[[Array], Array]:
     """A linear layer for the many small steps of one recurrent pass."""
     return _path().repeated(weight, bias, activation)
 
 
-def cell(kind: str, inputs: Tensor, hidden: Tensor, state: Tensor, clip: float) -> tuple[Tensor, Tensor]:
+def cell(kind: str, inputs: Array, hidden: Array, state: Array, clip: float) -> tuple[Array, Array]:
     """One step of an "lstm" or a "gru", from the projections of its input and of its last output, in PyTorch's order.
 
     Gives the output and the new fp32 state, [R, D]. An LSTM's stays within ±`clip`.
@@ -81,14 +79,14 @@ def cell(kind: str, inputs: Tensor, hidden: Tensor, state: Tensor, clip: float) 
 
 
 def attend(
-    x: Tensor,
+    x: Array,
     pack: Pack,
     heads: int,
     dropout: float,
     *,
     causal: bool = False,
-    memory: tuple[Tensor, Pack] | None = None,
-) -> Tensor:
+    memory: tuple[Array, Pack] | None = None,
+) -> Array:
     """Multi-head attention within each sequence, giving [T, D].
 
     `x` is queries, keys and values side by side, [T, 3D]; or queries alone, with a memory of [S, 2D].
@@ -97,18 +95,18 @@ def attend(
     return _path().attend(x, pack, keys_values, memory_pack, heads, causal, draw(dropout))
 
 
-def remember(cache: Tensor, slots: Tensor, qkv: Tensor) -> None:
+def remember(cache: Array, slots: Array, qkv: Array) -> None:
     """Put the keys and values, which end each row of `qkv`, in those slots of [slots, 2D]."""
     _path().remember(cache, slots, qkv)
 
 
-def attend_cached(q: Tensor, cache: Tensor, reach: Reach, heads: int) -> Tensor:
+def attend_cached(q: Array, cache: Array, reach: Reach, heads: int) -> Array:
     """Attention of one query a row, [R, D], over keys and values kept in [slots, 2D]. No gradient."""
     return _path().attend_cached(q, cache, reach, heads)
 
 
-def output_loss(x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, *, smoothing: float = 0.0,
-                consistency: float = 0.0, scale: float = 1.0) -> Tensor:  # fmt: skip
+def output_loss(x: Array, weight: Array, bias: Array | None, labels: Array, *, smoothing: float = 0.0,
+                consistency: float = 0.0, scale: float = 1.0) -> Array:  # fmt: skip
     """scale · the summed cross-entropy of the logits `linear(x)`, smoothed as PyTorch defines it.
 
     With `consistency`, the halves of `x` are the same tokens under two dropout draws, and that much of
@@ -117,12 +115,12 @@ def output_loss(x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, 
     return _path().output_loss(x, weight, bias, labels, smoothing, consistency, scale)
 
 
-def likeliest(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def likeliest(logits: Array, count: int) -> tuple[Array, Array]:
     """Each row's highest log-probabilities, best first, and their ids: fp32 [R, V] -> two of [R, count]."""
     return _path().likeliest(logits, count)
 
 
-def extend_beams(beams: Beams, gains: Tensor, ids: Tensor, priorities: Tensor | None = None) -> None:
+def extend_beams(beams: Beams, gains: Array, ids: Array, priorities: Array | None = None) -> None:
     """Give each sentence the best of the tokens on offer, [R, count], to its live hypotheses. It uses up `gains`.
 
     The best are the likeliest, or else those with the highest `priorities`, [R · count].
@@ -132,12 +130,12 @@ def extend_beams(beams: Beams, gains: Tensor, ids: Tensor, priorities: Tensor | 
     beams.live = slice(beams.live.stop, beams.live.stop + added)
 
 
-def likelihoods(logits: Tensor, labels: Tensor) -> Tensor:
+def likelihoods(logits: Array, labels: Array) -> Array:
     """The log-probability of each row's label: fp32 [R, V] -> [R]. No gradient."""
     return _path().likelihoods(logits, labels)
 
 
-def sample(logits: Tensor, draws: Tensor, temperature: float, top_k: int | None, top_p: float) -> Tensor:
+def sample(logits: Array, draws: Array, temperature: float, top_k: int | None, top_p: float) -> Array:
     """A token for each row of fp32 [R, V], by a uniform draw from [0, 1) for each.
 
     It is one of the `top_k` likeliest, and of the fewest among those that hold `top_p` of their probability.
@@ -161,7 +159,7 @@ def descend(weights: Tensors, averages: Tensors, directions: Tensors, move: Move
     _path().descend(weights, averages, directions, move)
 
 
-def orthogonalise(x: Tensor, steps: int) -> Tensor:
+def orthogonalise(x: Array, steps: int) -> Array:
     """Push the singular values of each matrix in a stack towards 1, by Muon's Newton-Schulz iteration."""
     path, wide = _path(), x.shape[1] <= x.shape[2]
     path.normalise(x)

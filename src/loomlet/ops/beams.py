@@ -1,10 +1,9 @@
 """What a beam search knows, and the plain definition of its step. It stays on the CPU, whatever the device."""
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from loomlet.arrays import Array, as_numpy
 from loomlet.packing import Ids, places_within
 
 # The length penalty lets a hypothesis gain by growing, in theory until the cap. Looking this many tokens ahead
@@ -26,14 +25,13 @@ class Beams:
         self.parents, self.tokens, self.sentences = np.empty((3, size), np.int64)
         self.scores = np.zeros(size, np.float32)
         self.parents[: 2 * count], self.tokens[: 2 * count], self.sentences[self.live] = -1, start, np.arange(count)
-        arrays = self.parents, self.tokens, self.sentences, self.scores, caps, penalties, self.bests
-        self.tensors = list(map(torch.from_numpy, arrays))
+        self.arrays = self.parents, self.tokens, self.sentences, self.scores, caps, penalties, self.bests
 
 
-def extend_beams(beams: Beams, gains: Tensor, ids: Tensor, priorities: Tensor | None) -> int:
+def extend_beams(beams: Beams, gains: Array, ids: Array, priorities: Array | None) -> int:
     live, width, length = beams.live, ids.shape[1], beams.length
-    totals, tokens = (gains.cpu().numpy() + beams.scores[live, None]).ravel(), ids.cpu().numpy().ravel()
-    owners, keys = beams.sentences[live].repeat(width), totals if priorities is None else priorities.numpy()
+    totals, tokens = (as_numpy(gains) + beams.scores[live, None]).ravel(), as_numpy(ids).ravel()
+    owners, keys = beams.sentences[live].repeat(width), totals if priorities is None else as_numpy(priorities)
 
     def first(count: int, places: Ids, keys: NDArray[np.float32]) -> Ids:
         """That many for each sentence, in order."""

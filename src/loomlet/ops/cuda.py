@@ -38,10 +38,10 @@ def attend(
     return flash(q, k, v, *bounds, dropout.rate, causal, False)[0].flatten(1)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, activation: str | None) -> Tensor:
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, fp32: bool, activation: str | None) -> Tensor:
     """Logits keep their fp32 sums: GPT-2's are near -100, where bf16 counts in halves."""
-    if dtype != torch.float32 or activation or torch.is_grad_enabled():
-        return plain.linear(x, weight, bias, dtype, activation)
+    if not fp32 or activation or torch.is_grad_enabled():
+        return plain.linear(x, weight, bias, fp32, activation)
     sums = torch.mm(x.bfloat16(), weight.bfloat16().T, out_dtype=torch.float32)
     return sums if bias is None else sums + bias
 
@@ -86,7 +86,7 @@ def _loss(x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, *rule:
     The fast products need a count of rows that is a multiple of 8, which GPT-2's 50,257 is not.
     """
     table = F.pad(weight - weight.detach().mean(0), (0, 0, 0, -len(weight) % 64))
-    logits = plain.linear(x, table, None, torch.float32, None)[:, : len(weight)]
+    logits = plain.linear(x, table, None, True, None)[:, : len(weight)]
     return plain.logit_loss(logits if bias is None else logits + bias, labels, *rule)
 
 

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from copy import copy
 from typing import NamedTuple
 
-from torch import Tensor
+from loomlet.arrays import Array
 
 from .constants import MIXERS, ROW_STRIDE
 
@@ -17,9 +17,9 @@ _seeds: ContextVar[random.Random | None] = ContextVar("seeds", default=None)
 
 class Dropout(NamedTuple):
     rate: float
-    seed: int | Tensor  # the second is for compiled code
+    seed: int | Array  # the second is for compiled code
 
-    def factors(self, row: Tensor, column: Tensor) -> Tensor:
+    def factors(self, row: Array, column: Array) -> Array:
         """0 or 1 / (1 - rate) for each place."""
         word = 0xFFFFFFFF
         bits = ((self.seed + row * ROW_STRIDE + column) & word) * MIXERS[0] & word

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,9 +12,9 @@ from loomlet.packing import Pack, Reach
 from .beams import extend_beams as extend_beams
 from .engine import engine
 from .noise import Dropout
-from .quantised import Quantised, rotate, rounded
-
-Tensors = list[Tensor]  # updated together, which on a GPU is one launch for all
+from .quantised import Quantised
+from .quantising import rotate, rounded, unpacked
+from .rules import AdamRule, Move, Tensors
 
 _ACTIVATE: dict[str | None, Callable[[Tensor], Tensor]] = {
     None: lambda x: x,
@@ -49,32 +48,33 @@ def add_norm(stream: Tensor | None, branch: Tensor, gain: Tensor, bias: Tensor, 
     return summed if norm_first else normed, normed.to(working_dtype())
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, activation: str | None) -> Tensor:
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, fp32: bool, activation: str | None) -> Tensor:
     working = working_dtype()
     sums = F.linear(x.to(working), weight.to(working), None if bias is None else bias.to(working))
-    return _ACTIVATE[activation](sums).to(dtype)
+    return _ACTIVATE[activation](sums).to(torch.float32 if fp32 else working)
 
 
-def integer_linear(x: Tensor, layer: Quantised, dtype: torch.dtype, activation: str | None) -> Tensor:
+def integer_linear(x: Tensor, layer: Quantised, fp32: bool, activation: str | None) -> Tensor:
     """PyTorch's integer product is a slow loop on most processors, and fp32 adds 1,024 such products exactly."""
     numbers, scales = rounded(rotate(x.float() * layer.factors + layer.offsets))
     sums = torch.zeros(len(x), len(layer.scales), dtype=torch.int32)
     for first in range(0, sums.shape[1], 512):
-        weights = layer.unpacked(first, first + 512).float()
+        weights = unpacked(layer, first, first + 512).float()
         for left, right in zip(numbers.split(1024, 1), weights.split(1024, 1), strict=True):
             sums[:, first : first + 512] += (left @ right.T).int()
-    return _ACTIVATE[activation]((sums * scales * layer.scales + layer.bias)[:, : layer.outputs]).to(dtype)
+    out = _ACTIVATE[activation]((sums * scales * layer.scales + layer.bias)[:, : layer.outputs])
+    return out if fp32 else out.to(working_dtype())
 
 
 def feed_forward(
     x: Tensor, up: Tensor, up_bias: Tensor, down: Tensor, down_bias: Tensor, activation: str, dropout: Dropout
 ) -> Tensor:
-    hidden = linear(x, up, up_bias, working_dtype(), activation)
-    return linear(drop(hidden, dropout), down, down_bias, working_dtype(), None)
+    hidden = linear(x, up, up_bias, False, activation)
+    return linear(drop(hidden, dropout), down, down_bias, False, None)
 
 
 def repeated(weight: Tensor, bias: Tensor, activation: str | None) -> Callable[[Tensor], Tensor]:
-    return lambda x: linear(x, weight, bias, working_dtype(), activation)
+    return lambda x: linear(x, weight, bias, False, activation)
 
 
 def cell(kind: str, inputs: Tensor, hidden: Tensor, state: Tensor, clip: float) -> tuple[Tensor, Tensor]:
@@ -134,7 +134,7 @@ def attend_cached(q: Tensor, cache: Tensor, reach: Reach, heads: int) -> Tensor:
 def output_loss(
     x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, smoothing: float, consistency: float, scale: float
 ) -> Tensor:
-    return scale * logit_loss(linear(x, weight, bias, torch.float32, None), labels, smoothing, consistency)
+    return scale * logit_loss(linear(x, weight, bias, True, None), labels, smoothing, consistency)
 
 
 def logit_loss(logits: Tensor, labels: Tensor, smoothing: float, consistency: float) -> Tensor:
@@ -166,24 +166,6 @@ def sample(logits: Tensor, draws: Tensor, temperature: float, top_k: int, top_p:
 
 def add_product(addend: Tensor | None, addend_scale: float, a: Tensor, b: Tensor, scale: float) -> Tensor:
     return a @ b * scale if addend is None else torch.baddbmm(addend, a, b, beta=addend_scale, alpha=scale)
-
-
-class Move(NamedTuple):
-    """weight = shrink · weight - rate · direction; the average then moves `blend` of the way to it."""
-
-    rate: float
-    shrink: float
-    blend: float
-
-
-class AdamRule(NamedTuple):
-    gradient_scale: float
-    penalty: float  # L2, added to the gradient
-    beta1: float
-    beta2: float
-    eps: float
-    use_maximum: bool  # Adamax
-    second_scale: float  # the second moment's bias correction
 
 
 def descend(weights: Tensors, averages: Tensors, directions: Tensors, move: Move) -> None:

@@ -1,79 +1,23 @@
-"""A linear layer in eight bits.
-
-Rounding a Transformer's activations as they are ruins it, since a few channels dwarf the rest. So each input
-channel is first centred and scaled, by statistics of a fixed text, and each block of 64 channels is rotated by a
-Hadamard matrix, which spreads what still stands out. The weights undo all three, so only the rounding is lost.
-Each token then has one scale and the sums are integers, so no result depends on the batch or the threads.
-"""
+"""A linear layer in eight bits. `quantising.py` says how one is made."""
 
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
-from torch.nn import functional as F
-
+from loomlet.arrays import Array
 from loomlet.machine import processor
-
-from .constants import BLOCK
 
 
 class Quantised(NamedTuple):
     """Inputs K and outputs N are padded to whole blocks."""
 
-    weight: Tensor  # int8 [N / 16, K / 64, 16, 16, 4]: see `unpacked`
-    starts: Tensor  # int32 [N]: -128 times the sum of each output's weights, for a product of unsigned inputs
-    scales: Tensor  # [N]
-    bias: Tensor  # [N]
-    factors: Tensor  # [inputs]: an input channel becomes x · factor + offset
-    offsets: Tensor  # [inputs]
+    weight: Array  # int8 [N / 16, K / 64, 16, 16, 4]: see `quantising.unpacked`
+    starts: Array  # int32 [N]: -128 times the sum of each output's weights, for a product of unsigned inputs
+    scales: Array  # [N]
+    bias: Array  # [N]
+    factors: Array  # [inputs]: an input channel becomes x · factor + offset
+    offsets: Array  # [inputs]
     outputs: int
-
-    def unpacked(self, first: int, end: int) -> Tensor:
-        """Those outputs' weights as [outputs, K]. Packed, a vector holds 4 weights for each of 16 outputs."""
-        return self.weight[first // 16 : end // 16].permute(0, 3, 1, 4, 2).flatten(2).flatten(0, 1)
-
-
-def rotate(x: Tensor) -> Tensor:
-    """Multiply each block of a row by the Hadamard matrix. Doing it twice multiplies by BLOCK."""
-    x = F.pad(x, (0, -x.shape[1] % BLOCK))
-    for stage in range(BLOCK.bit_length() - 1):
-        low, high = x.unflatten(1, (-1, 2, 1 << stage)).unbind(2)
-        x = torch.stack([low + high, low - high], 2).flatten(1)
-    return x
 
 
 def largest_weight() -> int:
     """Without VNNI, x86 adds pairs of products in 16 bits. Giving up a bit there is far faster than any way round."""
     return 63 if processor().avx2 and not processor().vnni else 127
-
-
-def rounded(x: Tensor, most: int = 127) -> tuple[Tensor, Tensor]:
-    """Each row as whole numbers within ±`most`, and its scale."""
-    peaks = x.abs().amax(1, keepdim=True).clamp(min=1e-20)
-    return (x * (most / peaks)).round(), peaks / most
-
-
-def quantise(weight: Tensor, bias: Tensor | None, mean: Tensor, spread: Tensor) -> Quantised:
-    """From the mean and the standard deviation of each input channel."""
-    # The error of a rounded product goes with |x · factors| · |weight / factors|, and these factors make that least.
-    factors = (_floored(weight.norm(dim=0)) / _floored(spread)).sqrt()
-    # With random signs, channels that move together do not add up to one spike.
-    factors *= torch.randint(2, factors.shape, generator=torch.Generator().manual_seed(0)) * 2 - 1
-    padding = -len(weight) % BLOCK
-    parts = (rounded(rotate(part / factors) / BLOCK, largest_weight()) for part in weight.split(256))
-    numbers, scales = zip(*((part.to(torch.int8), scale) for part, scale in parts), strict=True)
-    whole = F.pad(torch.cat(numbers), (0, 0, 0, padding))
-    return Quantised(
-        weight=whole.view(len(whole) // 16, 16, -1, 4, 16).permute(0, 2, 4, 1, 3).contiguous(),
-        starts=-128 * whole.sum(1, dtype=torch.int32),
-        scales=F.pad(torch.cat(scales).flatten(), (0, padding)),
-        bias=F.pad(F.linear(mean, weight, bias), (0, padding)),
-        factors=factors,
-        offsets=-mean * factors,
-        outputs=len(weight),
-    )
-
-
-def _floored(sizes: Tensor) -> Tensor:
-    """A channel that was quiet on the fixed text may be loud on a user's."""
-    return sizes + 0.3 * sizes.mean() + 1e-12

@@ -1,4 +1,7 @@
-"""What each linear layer's input is like, on a fixed text. A user's text is never used, or results would follow it."""
+"""Rounding a model to int8, by what each linear layer's input is like on a fixed text.
+
+A user's text is never used, or results would follow it.
+"""
 
 from collections.abc import Callable
 from importlib.resources import files
@@ -12,9 +15,12 @@ from torch.overrides import TorchFunctionMode
 from loomlet import ops
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.models.block import Packed
+from loomlet.models.layers import Linear
+from loomlet.ops.quantising import quantise
 from loomlet.packing import Pack, Ragged
-from loomlet.store.bundles import StackBundle
+from loomlet.store.bundles import StackBundle, Stored
 from loomlet.store.folder import Bundle
+from loomlet.store.mapped import Arrays
 
 
 class _Observer(TorchFunctionMode):
@@ -44,8 +50,7 @@ def _sample(vocabulary: Vocabulary, longest: int, lines_each: int) -> tuple[Tens
     return Ragged.of([each.ids[:longest] or [0] for each in vocabulary.tokenizer.encode_batch(texts)]).on("cpu")
 
 
-@torch.no_grad()
-def input_moments(bundle: Bundle | StackBundle) -> dict[Tensor, tuple[Tensor, Tensor]]:
+def _input_moments(bundle: Bundle | StackBundle) -> dict[Tensor, tuple[Tensor, Tensor]]:
     """For each weight in use, the mean and the standard deviation of its input's channels."""
     longest = bundle.config.model.max_positions
     with ops.Engine(threads=1).running(), _Observer() as observer:  # one thread gives the same sums every time
@@ -64,3 +69,21 @@ def input_moments(bundle: Bundle | StackBundle) -> dict[Tensor, tuple[Tensor, Te
                 else:
                     bundle.network.outputs(name, states)
     return observer.moments
+
+
+def in_int8(stored: Stored) -> Arrays:
+    """Each linear layer has the fields of `Quantised`, and so has "output" if the model gives tokens."""
+    network = stored.bundle.network.assign(stored.weights()).to("cpu", learning=False)
+    inputs, tensors = _input_moments(stored.bundle), network.state_dict()
+    with ops.Engine(threads=1).running():
+        linear = {name: x for name, x in network.named_modules() if isinstance(x, Linear)}
+        layers = {name: quantise(x.weight, x.bias, *inputs[x.weight]) for name, x in linear.items()}
+        if (table := network.table("output")) in inputs:
+            # What all tokens' rows share is large, and moves every logit alike, which no softmax notices.
+            layers["output"] = quantise(table - table.mean(0), network.output_bias, *inputs[table])
+    for name, layer in layers.items():
+        tensors |= {f"{name}.{field}": x for field, x in layer._asdict().items() if field != "outputs"}
+    return {
+        name: (x.bfloat16().view(torch.uint16) if name.startswith("embeddings.") else x).numpy()
+        for name, x in tensors.items()
+    }

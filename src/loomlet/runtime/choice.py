@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import torch
-
 from loomlet.config.recipe import Hardware
 from loomlet.errors import LoomletError
-from loomlet.machine import default_threads, processor
+from loomlet.machine import default_threads, has_gpu_driver, processor
 from loomlet.ops import Engine
 from loomlet.ops.cpu.launch import load_kernels, openmp
 
@@ -31,10 +29,9 @@ def choose(hardware: Hardware, *, training: bool = False) -> Choice:
     device, precision = _device(hardware), _precision(hardware, training)
     threads = (hardware.threads, ASKED) if hardware.threads else default_threads()
     path, products = _path(device[0], precision[0]), _products(device[0], precision[0])
-    dtype = torch.float32 if precision[0] in ("fp32", "int16") else torch.bfloat16
     engine = Engine(
         device=device[0],
-        dtype=dtype,
+        bf16=precision[0] in ("bf16", "int8"),
         threads=threads[0],
         path=path[0],
         products=products[0],
@@ -56,12 +53,18 @@ def _speed(engine: Engine) -> float:
     """
     if engine.device != "cpu":
         return 2e12
-    cpu, bf16 = processor(), engine.dtype == torch.bfloat16
-    core = 300e9 if bf16 and cpu.bf16 else 150e9 if cpu.avx512 else 105e9 if engine.int16 else 70e9
+    cpu = processor()
+    core = 300e9 if engine.bf16 and cpu.bf16 else 150e9 if cpu.avx512 else 105e9 if engine.int16 else 70e9
     return core * engine.threads**0.9
 
 
 def _device(hardware: Hardware) -> tuple[str, str]:
+    if hardware.device == "cpu":
+        return "cpu", ASKED
+    if hardware.device == "auto" and not has_gpu_driver():
+        return "cpu", "there is no driver for a CUDA GPU"
+    import torch
+
     if hardware.device == "auto":
         return ("cuda", "PyTorch sees a GPU") if torch.cuda.is_available() else ("cpu", "PyTorch sees no CUDA GPU")
     if not getattr(torch, hardware.device).is_available():
@@ -80,16 +83,27 @@ def _precision(hardware: Hardware, training: bool) -> tuple[str, str]:
         return hardware.precision, ASKED
     if not training and _path(device)[0] == "kernels":
         return "int8", f"the fastest way to run a model on a CPU; training uses {_precision(hardware, True)[0]}"
-    if processor().bf16 if device == "cpu" else device == "cuda" and torch.cuda.is_bf16_supported(False):
+    if processor().bf16 if device == "cpu" else device == "cuda" and _has_cuda_bf16():
         return "bf16", "the processor multiplies bf16 natively; weights and sums stay fp32"
     if has_int16:
         return "int16", "AVX2 multiplies it faster than fp32, and it is finer than bf16; weights and sums stay fp32"
     return "fp32", "no bf16 instructions are in use, so bf16 would be slower"
 
 
+def _has_cuda_bf16() -> bool:
+    import torch
+
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def _has_flash_attention() -> bool:
+    import torch
+
+    return torch.backends.cuda.is_flash_attention_available() and torch.cuda.get_device_capability() >= (8, 0)
+
+
 def _path(device: str, precision: str = "auto") -> tuple[Literal["kernels", "cuda", "plain"], str]:
-    fused = device == "cuda" and torch.backends.cuda.is_flash_attention_available()
-    if fused and precision == "bf16" and torch.cuda.get_device_capability() >= (8, 0):
+    if device == "cuda" and precision == "bf16" and _has_flash_attention():
         return "cuda", "fused attention, and in training a compiled block"
     if device != "cpu":
         return "plain", "the fused paths are for CPUs, and for bf16 on CUDA GPUs from Ampere on"

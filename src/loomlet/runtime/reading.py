@@ -1,13 +1,14 @@
 """Running a single stack over whole sequences."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
+from numpy.typing import NDArray
 
 from loomlet import ops
+from loomlet.arrays import Array, as_numpy
 from loomlet.models.block import Packed
 from loomlet.models.single import SingleStack
 from loomlet.packing import Ids, Ragged, places_within
@@ -16,6 +17,7 @@ from .replay import Replayed, borrowed, pack_of
 from .workers import by_length, each_batch
 
 BATCH_TOKENS = 510
+Outputs = NDArray[np.float32]
 
 
 class Reading(NamedTuple):
@@ -44,7 +46,7 @@ def laid_out(network: SingleStack, batch: Sequence[Reading]) -> tuple[tuple[Ids,
 
 
 def _forward(network: SingleStack, head: str | None, all_wanted: bool) -> Replayed:
-    def forward(ids: Tensor, positions: Tensor, offsets: Tensor, segments: Tensor, wanted: Tensor) -> Tensor:
+    def forward(ids: Array, positions: Array, offsets: Array, segments: Array, wanted: Array) -> Array:
         context = Packed(pack_of(offsets, positions, network))
         states = network.decode(ids, context, segments, None if all_wanted else wanted)
         return network.outputs(head, states) if head else states
@@ -53,11 +55,11 @@ def _forward(network: SingleStack, head: str | None, all_wanted: bool) -> Replay
 
 
 def read[Result](
-    network: SingleStack, readings: Sequence[Reading], head: str | None, keep: Callable[[int, Tensor], Result]
+    network: SingleStack, readings: Sequence[Reading], head: str | None, keep: Callable[[int, Outputs], Result]
 ) -> list[Result]:
     """`keep(index, outputs)` for each reading, in order.
 
-    The outputs are fp32 [wanted places, ...] on the CPU: the head's logits or, with no head, the last states.
+    The outputs are [wanted places, ...]: the head's logits or, with no head, the last states.
     They are lent, so `keep` must copy what it needs. It may be called from several threads, in any order.
     """
 
@@ -65,8 +67,8 @@ def read[Result](
         batch = [readings[index] for index in indices]
         inputs, counts = laid_out(network, batch)
         with borrowed(network, _forward, head, all(each.wanted is None for each in batch)) as forward:
-            parts = forward(*inputs).float().cpu().split(counts)
-            return [(index, keep(index, part)) for index, part in zip(indices, parts, strict=True)]
+            outputs, spans = as_numpy(forward(*inputs)), pairwise(accumulate(counts, initial=0))
+            return [(i, keep(i, outputs[start:end])) for i, (start, end) in zip(indices, spans, strict=True)]
 
     most = BATCH_TOKENS * (1 if ops.engine().replays else 4)
     batches = by_length([len(each.ids) for each in readings], most)

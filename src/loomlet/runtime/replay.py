@@ -5,17 +5,16 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import Array, no_grad, placed
 from loomlet.models.network import Network
 from loomlet.ops.cpu.tape import Tape
 from loomlet.packing import Ids, Pack
 
 
 class Replayed:
-    """A function from arrays of integers to a tensor or None, which computes through `ops` alone.
+    """A function from arrays of integers to an array or None, which computes through `ops` alone.
 
     Where the engine replays, the result is overwritten by the next call.
     """
@@ -26,14 +25,14 @@ class Replayed:
         self.forget()
 
     def forget(self) -> None:
-        """Call this when the function's own tensors have moved."""
+        """Call this when the function's own arrays have moved."""
         self.shapes: list[tuple[int, ...]] = []
         self.buffers: list[Ids] = []
 
     def __call__(self, *inputs: Ids) -> Any:
         if not ops.engine().replays:
-            with torch.no_grad():
-                return self.function(*(torch.from_numpy(x).to(ops.engine().device) for x in inputs))
+            with no_grad():
+                return self.function(*(placed(x, ops.engine().device) for x in inputs))
         if (shapes := [x.shape for x in inputs]) != self.shapes:
             self._fit(shapes)
         for place, x in zip(self.places, inputs, strict=True):
@@ -60,8 +59,8 @@ class Replayed:
             room = [64 << (max(size, before // 2) // 64).bit_length() for size, before in zip(shape, old, strict=True)]
             buffers.append(np.zeros((room[0] + 2 * self.axes.index(axis) + 1, *room[1:]), np.int64))
         self.tape = Tape()
-        with torch.no_grad(), self.tape.recording(ops.engine().threads):
-            self.output = self.function(*map(torch.from_numpy, buffers))
+        with self.tape.recording(ops.engine().threads):
+            self.output = self.function(*buffers)
         counts = np.append(self.tape.counts, len(buffers[0] if self.output is None else self.output))
         self.sources = counts % 64 // 2
         self.shortfalls = np.array([len(buffer) for buffer in buffers])[self.sources] - counts  # offsets have one more
@@ -69,7 +68,7 @@ class Replayed:
         self.buffers = buffers
 
 
-def pack_of(offsets: Tensor, positions: Tensor, network: Network) -> Pack:
+def pack_of(offsets: Array, positions: Array, network: Network) -> Pack:
     """A recording must have room for any sequence."""
     longest = network.config.max_positions if ops.engine().replays else int(offsets.diff().max())
     return Pack(offsets, positions, longest)

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
-
+from loomlet.arrays import Array
 from loomlet.config.heads import StackConfig
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.models.single import SingleStack
@@ -32,7 +31,7 @@ class Stored:
 
     bundle: Bundle | StackBundle
     files: list[Path]  # that hold the weights
-    weights: Callable[[], dict[str, Tensor]]  # contiguous fp32, under the network's own names
+    weights: Callable[[], dict[str, Array]]  # contiguous fp32, under the network's own names
 
     @property
     def has_int8(self) -> bool:

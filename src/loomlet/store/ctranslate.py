@@ -18,7 +18,7 @@ ACTIVATIONS = {"relu": "RELU", "gelu": "GELU", "gelu_tanh": "GELUTanh", "swish":
 
 def write_ctranslate2(bundle: Bundle, folder: Path) -> None:
     """The network must hold its weights."""
-    network, model = bundle.network.requires_grad_(False), bundle.config.model
+    network, model = bundle.network.to("cpu", learning=False), bundle.config.model
     assert isinstance(network, EncoderDecoder)
     spec = specs.TransformerSpec.from_config(
         (model.layers, model.decoder_layers),

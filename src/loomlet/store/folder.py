@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
-from torch import Tensor
 
+from loomlet.arrays import Array
 from loomlet.config.model import ModelConfig
 from loomlet.config.recipe import DecodingConfig
 from loomlet.config.schema import Section
@@ -18,13 +18,15 @@ from loomlet.data.stand_ins import StandIns
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.errors import LoomletError
 from loomlet.files import replacing, write_text
-from loomlet.models.recurrent_translator import RecurrentTranslator
 from loomlet.models.translator import EncoderDecoder
 
 from .documents import read_json, reading
 from .tensors import WEIGHTS, write_tensors
 
-Translating = EncoderDecoder | RecurrentTranslator
+if TYPE_CHECKING:
+    from loomlet.models.recurrent_translator import RecurrentTranslator
+
+type Translating = EncoderDecoder | RecurrentTranslator
 FORMAT_VERSION = 1
 CONFIG, TOKENIZER, SOURCE_TOKENIZER = "config.json", "tokenizer.json", "source_tokenizer.json"
 PIECES = "source.spm", "target.spm"
@@ -73,6 +75,8 @@ class Bundle:
 
     @classmethod
     def blank(cls, config: FolderConfig, source: Vocabulary, target: Vocabulary) -> Bundle:
+        if config.model.recurrent:
+            from loomlet.models.recurrent_translator import RecurrentTranslator
         kind = RecurrentTranslator if config.model.recurrent else EncoderDecoder
         rows = config.marian.rows if config.marian else (len(source), len(target))
         return cls(config, kind(config.model, *rows), source, target)
@@ -81,7 +85,7 @@ class Bundle:
     def stand_ins(self) -> StandIns:
         return StandIns(self.source, self.target, self.config.carries)
 
-    def save(self, folder: Path, weights: dict[str, Tensor]) -> None:
+    def save(self, folder: Path, weights: dict[str, Array]) -> None:
         tokenizers = {TOKENIZER: self.target} | (
             {} if self.config.joint_vocabulary else {SOURCE_TOKENIZER: self.source}
         )
@@ -121,7 +125,7 @@ def marian_sides(folder: Path, config: MarianConfig, *ids: dict[str, int]) -> tu
     return sides[0], sides[1]
 
 
-def write_folder(folder: Path, config: Section, tokenizers: dict[str, Vocabulary], weights: dict[str, Tensor]) -> None:
+def write_folder(folder: Path, config: Section, tokenizers: dict[str, Vocabulary], weights: dict[str, Array]) -> None:
     if not all(tensor.sum().isfinite() for tensor in weights.values()):
         raise LoomletError("Training diverged, and its weights were not saved. Set a lower optimizer.rate.")
     for name, vocabulary in tokenizers.items():

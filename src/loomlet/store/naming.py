@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import torch
-from torch import Tensor, nn
-
+from loomlet.arrays import Array
 from loomlet.errors import LoomletError
+from loomlet.models.module import Module
 
 from .tensors import Shapes, read_tensors
 
@@ -26,7 +25,7 @@ class Source:
     optional: bool = False  # zeros, if it is absent
     tied: bool = False  # the aliases that are stored must be equal
 
-    def stored_shape(self, shape: torch.Size) -> tuple[int, ...]:
+    def stored_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         part = (shape[0] // len(self.name.split()), *shape[1:])
         return (1, *part) if self.row else part[::-1] if self.transposed else part
 
@@ -43,20 +42,20 @@ def source_of(name: str, table: Table) -> Source:
 
 
 def gatherer(
-    network: nn.Module,
+    network: Module,
     files: list[Path],
     shapes: Shapes,
     table: Table,
     plain: Callable[[str], str] = str,
     unused: str = "",
-) -> Callable[[], dict[str, Tensor]]:
+) -> Callable[[], dict[str, Array]]:
     """Checks names and shapes now, and gives a function that reads the values.
 
     `plain` turns a stored name into the table's form, and the pattern `unused` matches those that we do without.
     """
-    stored, wanted = {plain(name): name for name in shapes}, network.state_dict()
+    stored, wanted = {plain(name): name for name in shapes}, dict(network.named_parameters())
     left_over = {name for name in shapes if not re.fullmatch(unused, plain(name))}
-    plan: dict[str, tuple[Source, torch.Size, list[list[str]]]] = {}
+    plan: dict[str, tuple[Source, tuple[int, ...], list[list[str]]]] = {}
     missing, misshapen = [], []
     for name, tensor in wanted.items():
         source = source_of(name, table)
@@ -76,14 +75,16 @@ def gatherer(
             f"{report} Correct config.json, or copy or download the model again."
         )
 
-    def gather() -> dict[str, Tensor]:
+    def gather() -> dict[str, Array]:
         tensors = read_tensors(files)
         return {name: _assemble(*entry, tensors) for name, entry in plan.items()}
 
     return gather
 
 
-def _assemble(source: Source, shape: torch.Size, parts: list[list[str]], tensors: dict[str, Tensor]) -> Tensor:
+def _assemble(source: Source, shape: tuple[int, ...], parts: list[list[str]], tensors: dict[str, Array]) -> Array:
+    import torch
+
     whole = torch.zeros(shape, dtype=torch.float32)
     for place, (name, *aliases) in zip(whole.chunk(len(parts) or 1), parts, strict=False):
         tensor = tensors[name].detach()

@@ -34,5 +34,5 @@ def open_model(model: str | Path) -> Stored:
         with reading(folder):
             return open_checkpoint(folder, settings, files)
     bundle = open_stack(folder) if "stack" in settings else Bundle.open(folder)
-    names = bundle.network.state_dict()
+    names = dict(bundle.network.named_parameters())
     return Stored(bundle, files, gatherer(bundle.network, files, read_shapes(files), {name: name for name in names}))

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import NonNegativeInt
 from tokenizers import Tokenizer
-from torch import Tensor
 
+from loomlet.arrays import Array
 from loomlet.config.heads import StackConfig
 from loomlet.config.schema import Section
 from loomlet.data.pretrained import Pretrained
@@ -26,7 +26,7 @@ class StackFolderConfig(Section):
     mask: NonNegativeInt | None
 
 
-def save_stack(bundle: StackBundle, folder: Path, weights: dict[str, Tensor]) -> None:
+def save_stack(bundle: StackBundle, folder: Path, weights: dict[str, Array]) -> None:
     vocabulary = bundle.vocabulary
     config = StackFolderConfig(stack=bundle.config, start=vocabulary.start, end=vocabulary.end, mask=vocabulary.mask)
     write_folder(folder, config, {TOKENIZER: vocabulary}, weights)

@@ -5,11 +5,9 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
-from torch import Tensor
 
+from loomlet.arrays import Array
 from loomlet.errors import LoomletError
 from loomlet.files import replacing
 
@@ -41,21 +39,27 @@ def read_shapes(files: list[Path]) -> Shapes:
                     names = file.keys()
                     shapes |= {name: tuple(file.get_slice(name).get_shape()) for name in names}
             else:
+                import torch
+
                 with torch.serialization.skip_data():
                     shapes |= {name: tuple(tensor.shape) for name, tensor in _unpickle(path).items()}
     return shapes
 
 
-def read_tensors(files: list[Path]) -> dict[str, Tensor]:
+def read_tensors(files: list[Path]) -> dict[str, Array]:
     """Mapped into memory, where the format allows it."""
-    tensors: dict[str, Tensor] = {}
+    from safetensors.torch import load_file
+
+    tensors: dict[str, Array] = {}
     for path in files:
         with reading(path):
             tensors |= load_file(path) if path.suffix == ".safetensors" else _unpickle(path)
     return tensors
 
 
-def _unpickle(path: Path) -> dict[str, Tensor]:
+def _unpickle(path: Path) -> dict[str, Array]:
+    import torch
+
     try:
         return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except pickle.UnpicklingError as error:
@@ -65,7 +69,9 @@ def _unpickle(path: Path) -> dict[str, Tensor]:
         ) from error
 
 
-def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, str] | None = None) -> None:
+def write_tensors(path: Path, tensors: dict[str, Array], header: dict[str, str] | None = None) -> None:
+    from safetensors.torch import save_file
+
     with replacing(path) as draft:
         draft.touch()
         mode = draft.stat().st_mode  # safetensors makes its files private

@@ -5,9 +5,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
+from loomlet.arrays import placed
 from loomlet.config.heads import StackConfig
 from loomlet.config.model import ModelConfig
 from loomlet.config.words import WordsConfig
@@ -27,7 +27,7 @@ def as_model(words: Sequence[str], vectors: NDArray[np.float32], files: list[Pat
     model = ModelConfig(width=vectors.shape[1], heads=1, layers=1, max_positions=512, dropout=0)
     config = StackConfig(model=model, causal=False, vocab_size=1 + len(words), words=WordsConfig())
     bundle = StackBundle(config, SingleStack(config), listed_words(words))
-    return Stored(bundle, files, lambda: {"embeddings.shared": torch.from_numpy(np.insert(vectors, 0, 0, axis=0))})
+    return Stored(bundle, files, lambda: {"embeddings.shared": placed(np.insert(vectors, 0, 0, axis=0), "cpu")})
 
 
 def read_vectors(path: Path) -> Stored:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from torch import Tensor
 
+from loomlet.arrays import Array
 from loomlet.data.batching import Batcher
 from loomlet.packing import Ids
 
@@ -31,7 +31,7 @@ class Task(Protocol):
     def batches(self, examples: Ids, progress: float, rng: np.random.Generator) -> Sequence[Batch]:
         """The examples as one batch, or as several if memory calls for it."""
 
-    def loss(self, batch: Any, scale: float) -> Tensor:
+    def loss(self, batch: Any, scale: float) -> Array:
         """The batch's summed loss, times `scale`."""
 
     def validation_loss(self) -> float: ...

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import placed
 from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.data.batching import Batcher
 from loomlet.data.raw_text import Piece, in_pieces
@@ -71,9 +72,9 @@ class BothLosses:
         assert isinstance(stack, WordStack) and stack.elmo and isinstance(softmax, WordSoftmax)
         (*_, ahead), (*_, back) = stack.elmo(batch.sentences, network.table("input"), dropout)
         before, after = np.flatnonzero(words != 1), np.flatnonzero(words != 0)  # all but closings; all but openings
-        places = torch.from_numpy(np.append(before, len(words) + after)).to(ahead.device)
+        places = placed(np.append(before, len(words) + after), ahead.device)
         states = ops.drop(ops.embed(places, torch.cat([ahead, back])), dropout).to(ops.engine().dtype)
-        labels = torch.from_numpy(batch.labels[np.append(after, before)]).to(ahead.device)
+        labels = placed(batch.labels[np.append(after, before)], ahead.device)
         return ops.output_loss(states, softmax.table, softmax.bias, labels, scale=scale)
 
     @torch.no_grad()

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from loomlet.config.heads import EmbeddingConfig
-from loomlet.runtime.reading import Reading
+from loomlet.runtime.reading import Outputs, Reading
 from loomlet.store.bundles import StackBundle
 
 from .head import Floats, read_windows
@@ -25,9 +24,8 @@ def embed(bundle: StackBundle, frame: Frame, texts: Sequence[str], config: Embed
         ends = {"first": (0,), "last": (len(reading.ids) - 1,)}
         return Reading(reading.ids, None, ends.get(config.pooling, reading.wanted))
 
-    def keep(_: int, states: Tensor) -> tuple[Floats, int]:
-        rows = states.numpy()
-        return pool.reduce(rows), len(rows)
+    def keep(_: int, states: Outputs) -> tuple[Floats, int]:
+        return pool.reduce(states), len(states)
 
     tokens = bundle.vocabulary.encode(texts)
     windows = [[narrowed(reading) for reading in frame.windows(ids) if reading.ids] for ids in tokens]
@@ -51,7 +49,7 @@ def embed_words(bundle: StackBundle, frame: Frame, text: str) -> tuple[list[str]
     firsts = first_pieces(encoding.offsets, [span for _, span in words])
     found = [(word, place) for (word, _), place in zip(words, firsts, strict=True) if place is not None]
     places, rows = np.unique(np.array([place for _, place in found], np.int64), return_inverse=True)
-    (states,) = read_windows(bundle, [frame.around(encoding.ids, places.tolist())], None, lambda _, x: x.numpy().copy())
+    (states,) = read_windows(bundle, [frame.around(encoding.ids, places.tolist())], None, lambda _, x: x.copy())
     return [word for word, _ in found], np.concatenate([np.zeros((0, bundle.config.model.width), np.float32), *states])[
         rows
     ]

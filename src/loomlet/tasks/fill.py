@@ -5,9 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from torch import Tensor
-
 from loomlet.errors import LoomletError
+from loomlet.runtime.reading import Outputs
 
 from .head import BLANK, DIGITS, BadInput, Head, Prediction, Texts, likeliest, read_windows, softmax
 from .windows import Tokens
@@ -28,8 +27,8 @@ def fill(head: Head, inputs: Sequence[Texts], *, top: int = 0) -> list[Predictio
     tokens = iter(vocabulary.encode([piece.rstrip() for pieces in split for piece in pieces]))
     windows = [head.frame.around(*_with_masks([next(tokens) for _ in pieces], mask)) for pieces in split]
 
-    def keep(_: int, logits: Tensor) -> list[Choices]:
-        return [likeliest(softmax(row), max(top, 1), lambda token: token_text(head, token)) for row in logits.numpy()]
+    def keep(_: int, logits: Outputs) -> list[Choices]:
+        return [likeliest(softmax(row), max(top, 1), lambda token: token_text(head, token)) for row in logits]
 
     filled = read_windows(head.bundle, windows, head.name, keep)
     return [_result([choices for window in text for choices in window], top) for text in filled]

@@ -6,14 +6,13 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import Array, Place, as_numpy, no_grad, placed
 from loomlet.config.heads import HeadConfig
 from loomlet.errors import LoomletError
-from loomlet.runtime.reading import Reading, read
+from loomlet.runtime.reading import Outputs, Reading, read
 from loomlet.store.bundles import StackBundle
 
 from .windows import Frame
@@ -46,7 +45,7 @@ class Head:
     bundle: StackBundle
     name: str
     frame: Frame
-    shared: dict[Hashable, Tensor] | None = None  # last states, where several heads read the same texts
+    shared: dict[Hashable, Outputs] | None = None  # last states, where several heads read the same texts
 
     @classmethod
     def of(cls, bundle: StackBundle, name: str) -> Head:
@@ -65,36 +64,36 @@ class Head:
         temperature, readings = self.config.temperature, [reading for text in windows for reading in text]
         if self.shared is not None:
             missing = {_key(each): each._replace(wanted=None) for each in readings if _key(each) not in self.shared}
-            states = read(self.bundle.network, list(missing.values()), None, lambda _, states: states.clone())
+            states = read(self.bundle.network, list(missing.values()), None, lambda _, states: states.copy())
             self.shared.update(zip(missing, states, strict=True))
             return [[self._on_states(each, self.shared[_key(each)]) / temperature for each in text] for text in windows]
         if self.config.reader == "san":
             return read_windows(self.bundle, windows, None, lambda i, x: self._on_states(readings[i], x) / temperature)
-        return read_windows(self.bundle, windows, self.name, lambda _, outputs: outputs.numpy() / temperature)
+        return read_windows(self.bundle, windows, self.name, lambda _, outputs: outputs / temperature)
 
-    @torch.no_grad()
-    def _on_states(self, reading: Reading, states: Tensor) -> Floats:
-        network, states = self.bundle.network, states.to(ops.engine().device)
-        if self.config.reader == "san":
-            return network.heads[self.name](states[None], *sides([reading], states.device)).cpu().numpy()
-        return (
-            network.outputs(self.name, states if reading.wanted is None else states[list(reading.wanted)]).cpu().numpy()
-        )
+    def _on_states(self, reading: Reading, states: Outputs) -> Floats:
+        network, now = self.bundle.network, ops.engine()
+        with no_grad():
+            if self.config.reader == "san":
+                pair = placed(states[None], now.device), *sides([reading], now.device)
+                return as_numpy(network.heads[self.name](*pair))
+            wanted = states if reading.wanted is None else states[list(reading.wanted)]
+            return as_numpy(network.outputs(self.name, placed(wanted, now.place)))
 
 
 def _key(reading: Reading) -> Hashable:
     return tuple(reading.ids), reading.second
 
 
-def sides(pairs: Sequence[Reading], device: torch.device) -> tuple[Tensor, Tensor]:
+def sides(pairs: Sequence[Reading], device: Place) -> tuple[Array, Array]:
     """Which places of the padded pairs hold the first text, and which the second."""
-    bounds = torch.tensor([(pair.second, len(pair.ids)) for pair in pairs], device=device)
-    places = torch.arange(int(bounds.max()), device=device)
-    return places < bounds[:, :1], (places >= bounds[:, :1]) & (places < bounds[:, 1:])
+    bounds = np.array([(pair.second, len(pair.ids)) for pair in pairs])
+    first, both = np.arange(bounds.max()) < bounds.T[:, :, None]
+    return placed(first, device), placed(both & ~first, device)
 
 
 def read_windows[Kept](
-    bundle: StackBundle, windows: Sequence[list[Reading]], head: str | None, keep: Callable[[int, Tensor], Kept]
+    bundle: StackBundle, windows: Sequence[list[Reading]], head: str | None, keep: Callable[[int, Outputs], Kept]
 ) -> list[list[Kept]]:
     """`read` on the windows of all texts at once, with the results grouped by text again."""
     readings = [reading for text in windows for reading in text]

@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import placed
 from loomlet.config.model import ModelConfig
 from loomlet.machine import memory
 from loomlet.models.block import Packed
 from loomlet.models.single import SingleStack
-from loomlet.packing import Ids, Pack, on_device
+from loomlet.packing import Ids, Pack
 from loomlet.runtime.reading import Reading, laid_out
 
 ACTIVATION_BYTES = 80  # kept for the backward pass, for each token, block and channel of the width, in fp32
@@ -40,12 +41,12 @@ def last_states(
 ) -> tuple[Tensor, Tensor]:
     """Of the wanted tokens, or of all; and which the wanted ones are."""
     device = ops.engine().device
-    ids, positions, offsets, segments, wanted = (on_device(x, device) for x in laid_out(network, readings)[0])
+    ids, positions, offsets, segments, wanted = (placed(x, device) for x in laid_out(network, readings)[0])
     network.stack.recompute = recompute or len(ids) > most_tokens(network.config)
     context = Packed(Pack(offsets, positions, max(len(reading.ids) for reading in readings)))
     return network.decode(ids, context, segments, None if everywhere or len(wanted) == len(ids) else wanted), wanted
 
 
 def token_loss(network: SingleStack, states: Tensor, labels: Ids, scale: float) -> Tensor:
-    gold = on_device(labels, states.device)
+    gold = placed(labels, states.device)
     return ops.output_loss(states, network.table("output"), network.output_bias, gold, scale=scale)

@@ -7,12 +7,13 @@ from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
+from loomlet import ops
+from loomlet.arrays import placed
 from loomlet.decoding.scoring import token_scores
 from loomlet.errors import LoomletError
 from loomlet.progress import progress
-from loomlet.runtime.reading import Reading, read
+from loomlet.runtime.reading import Outputs, Reading, read
 from loomlet.store.bundles import StackBundle
 
 from . import Scores
@@ -34,9 +35,9 @@ class Likelihood(NamedTuple):
 
 
 def span_likelihoods(bundle: StackBundle, spans: Sequence[Span], *, guess: bool = False) -> list[Likelihood]:
-    def score(index: int, states: Tensor) -> Likelihood:
-        ids, first = spans[index]
-        scores, guesses = token_scores(bundle.network, states, np.array(ids[first:]), guess=guess)
+    def score(index: int, states: Outputs) -> Likelihood:
+        labels = np.array(spans[index].ids[spans[index].first :])
+        scores, guesses = token_scores(bundle.network, placed(states, ops.engine().place), labels, guess=guess)
         return Likelihood(float(scores.sum()), guesses.tolist())
 
     return read(

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from loomlet import ops
+from loomlet.arrays import placed
 from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.data.batching import Batcher
 from loomlet.data.raw_text import Piece, in_pieces
@@ -98,7 +99,7 @@ class MaskedTask:
         network, puzzles = self.bundle.network, batch.puzzles
         states, _ = last_states(network, [puzzle.reading for puzzle in puzzles], self.recipe.batch.recompute)
         first = [x for each in puzzles for x in [True] * (each.follows is not None) + [False] * len(each.hidden)]
-        firsts, picked = (torch.from_numpy(np.flatnonzero(np.equal(first, x))).to(states.device) for x in (True, False))
+        firsts, picked = (placed(np.flatnonzero(np.equal(first, x)), states.device) for x in (True, False))
         hidden = np.concatenate([puzzle.hidden for puzzle in puzzles])
         loss = token_loss(network, network.heads["masked_lm"](ops.embed(picked, states)), hidden, scale)
         if not len(firsts):

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from itertools import batched
 
 import numpy as np
-from torch import Tensor
+from scipy.special import log_softmax
 
 from loomlet.data.raw_text import in_pieces
 from loomlet.errors import LoomletError
 from loomlet.progress import Show
-from loomlet.runtime.reading import read
+from loomlet.runtime.reading import Outputs, read
 
 from . import Scores
 from .classify import sequence_logits
@@ -65,8 +65,8 @@ def _unmask(
     made = [masked(ids, mask, len(vocabulary), rng) for ids in texts]
     gold = [np.array(ids)[places] for ids, (_, places) in zip(texts, made, strict=True)]
 
-    def keep(index: int, logits: Tensor) -> tuple[np.ndarray, float]:
-        likelihoods = logits.log_softmax(dim=1).numpy()
+    def keep(index: int, logits: Outputs) -> tuple[np.ndarray, float]:
+        likelihoods = log_softmax(logits, axis=1)
         return likelihoods.argmax(axis=1), -float(likelihoods[np.arange(len(logits)), gold[index]].sum())
 
     readings = [head.frame.one(ids)._replace(wanted=[before + place for place in places]) for ids, places in made]

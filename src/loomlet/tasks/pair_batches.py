@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import Array, no_grad
 from loomlet.data.vocabulary import PAD
 from loomlet.decoding.scoring import token_scores
 from loomlet.models.block import Packed
@@ -37,12 +36,12 @@ class PairBatch:
         return cls(source, target.prepend(starts), target.append(bundle.target.end))
 
 
-def decoder_states(network: Translating, batch: PairBatch) -> Tensor:
-    ids, pack = batch.inputs.on(ops.engine().device)
-    return network.decode(ids, Packed(pack, memory=network.encode(*batch.source.on(ids.device))))
+def decoder_states(network: Translating, batch: PairBatch) -> Array:
+    ids, pack = batch.inputs.on(place := ops.engine().place)
+    return network.decode(ids, Packed(pack, memory=network.encode(*batch.source.on(place))))
 
 
-@torch.no_grad()
 def label_scores(network: Translating, batch: PairBatch) -> NDArray[np.float64]:
     """Each label's log-probability."""
-    return token_scores(network, decoder_states(network, batch), batch.labels.ids)[0]
+    with no_grad():
+        return token_scores(network, decoder_states(network, batch), batch.labels.ids)[0]

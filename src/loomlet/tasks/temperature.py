@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from .lessons import Choices
+from .choices import Choices
 
 
 def temperature(choices: list[Choices]) -> float:

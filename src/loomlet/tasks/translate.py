@@ -8,13 +8,14 @@ import numpy as np
 from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import placed
 from loomlet.config.recipe import LossConfig, Recipe
 from loomlet.data.augment import Placeholders, split_pieces
 from loomlet.data.batching import Batcher, shuffled
 from loomlet.data.corpus import Corpus
 from loomlet.data.token_cache import SOURCE, TARGET, TokenCache
 from loomlet.errors import LoomletError
-from loomlet.packing import Ids, on_device
+from loomlet.packing import Ids
 from loomlet.store.folder import Bundle, Translating
 
 from . import Scores
@@ -30,7 +31,7 @@ def pair_loss(network: Translating, batch: PairBatch, config: LossConfig, scale:
         batch = PairBatch(batch.source + batch.source, batch.inputs + batch.inputs, batch.labels + batch.labels)
         scale /= 2
     states = decoder_states(network, batch)
-    labels = on_device(batch.labels.ids, states.device)
+    labels = placed(batch.labels.ids, states.device)
     return ops.output_loss(states, network.table("output"), network.output_bias, labels,
                            smoothing=config.smoothing, consistency=config.consistency, scale=scale)  # fmt: skip
 

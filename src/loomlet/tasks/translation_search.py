@@ -12,7 +12,6 @@ from loomlet.config.recipe import DecodingConfig
 from loomlet.decoding.beam import Hypothesis, beam_search
 from loomlet.decoding.carrying import MORE_BEAM, Carrying, Demands
 from loomlet.decoding.constraints import ban
-from loomlet.decoding.recurrent_stepper import RecurrentStepper
 from loomlet.decoding.stepper import Stepper
 from loomlet.packing import Ragged
 from loomlet.runtime.replay import borrowed
@@ -31,6 +30,8 @@ def search(bundle: Bundle, sources: list[Source], config: DecodingConfig, length
     """Sources of like length finish together, and so share a batch. Those with demands have batches of their own."""
     start, end, positions = bundle.target.start, bundle.target.end, bundle.config.model.max_positions
     assert start is not None and end is not None
+    if bundle.config.model.recurrent:
+        from loomlet.decoding.recurrent_stepper import RecurrentStepper
     kind: Any = RecurrentStepper if bundle.config.model.recurrent else Stepper
 
     def search_batch(chosen: list[int]) -> Iterable[tuple[int, Hypothesis]]:

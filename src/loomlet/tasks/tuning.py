@@ -12,28 +12,30 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from loomlet import ops
+from loomlet.arrays import placed
 from loomlet.config.tuning import TuningRecipe
 from loomlet.data.batching import Batcher
 from loomlet.packing import Ids
 from loomlet.runtime.reading import Reading
 
-from . import Scores, answer, lessons, rank
+from . import Scores, answer, rank
+from .choices import Choices, among_options, among_outputs, among_places, at_each_place
 from .exam import Exam
 from .head import Head, sides
 from .learning import in_parts, last_states, token_loss
-from .lessons import Choices, Lesson
+from .lessons import Lesson
 from .scoring import with_extremes
 from .temperature import temperature
 
 MOST_WINDOWS = 4  # of one text in one step; each visit to a longer text draws others
 MISTAKES = 20  # kept for the report
 FORMS: dict[str, tuple[Callable[[Sequence[Tensor], Sequence[Lesson]], Choices], str]] = {  # and the main score
-    "classify": (lessons.among_outputs, "macro_f1"),
-    "similarity": (lessons.among_outputs, "spearman"),
-    "rank": (lessons.among_options, "map"),
-    "choose": (lessons.among_options, "accuracy"),
-    "tag": (lessons.at_each_place, "f1"),
-    "answer": (lessons.among_places, "f1"),
+    "classify": (among_outputs, "macro_f1"),
+    "similarity": (among_outputs, "spearman"),
+    "rank": (among_options, "map"),
+    "choose": (among_options, "accuracy"),
+    "tag": (at_each_place, "f1"),
+    "answer": (among_places, "f1"),
 }
 
 
@@ -134,7 +136,7 @@ class TuningTask:
 
     def _next_token_loss(self, readings: list[Reading], states: Tensor, scale: float) -> Tensor:
         network, ends = self.head.bundle.network, np.cumsum([len(reading.ids) for reading in readings])
-        before = torch.from_numpy(np.delete(np.arange(ends[-1]), ends - 1)).to(states.device)
+        before = placed(np.delete(np.arange(ends[-1]), ends - 1), states.device)
         labels = np.array([token for reading in readings for token in reading.ids[1:]])
         return token_loss(network, ops.embed(before, states), labels, scale)
 

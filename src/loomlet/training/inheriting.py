@@ -16,8 +16,8 @@ def inherit(bundle: StackBundle, stored: Stored, continued: dict[str, str], seed
     assert isinstance(stored.bundle, StackBundle)
     generator, weights, heads = torch.Generator().manual_seed(seed), stored.weights(), stored.bundle.config.heads
     pooler = next((name for name, head in heads.items() if head.kind == "next_sentence"), "")
-    weights.setdefault("embeddings.shared", weights.get("embeddings.input"))  # type: ignore[arg-type]
-    for name, parameter in bundle.network.named_parameters():
+    weights.setdefault("embeddings.shared", weights.get("embeddings.input"))
+    for name, parameter in bundle.network.to("cpu").named_parameters():
         source = name
         if name.startswith("heads."):
             _, head, rest = name.split(".", 2)

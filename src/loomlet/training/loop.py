@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from loomlet import ops
 from loomlet.data.batching import Cursor
 from loomlet.errors import LoomletError
 from loomlet.messages import duration, log
+from loomlet.models.module import Module
 from loomlet.progress import progress
 from loomlet.tasks import Batch, Scores, Task
 
@@ -29,7 +30,7 @@ LOG_POINTS, VALIDATIONS = 200, 20  # in a run, at most
 
 
 class Trainer:
-    def __init__(self, network: nn.Module, tasks: dict[str, Task], state: State) -> None:
+    def __init__(self, network: Module, tasks: dict[str, Task], state: State) -> None:
         """`network` holds every task's parameters."""
         self.network, self.tasks = network, tasks
         self.deadline = math.inf  # by which all must be over, on `time.monotonic()`

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from loomlet import ops
 from loomlet.config.recipe import OptimizerConfig
 from loomlet.errors import LoomletError
 from loomlet.models.layers import Linear
+from loomlet.models.module import Module
 
 
 def _depth(name: str, top: int) -> int:
@@ -26,7 +27,7 @@ def _of(names: list[str], tensors: Mapping[str, Tensor]) -> list[Tensor]:
 
 
 class Optimizer:
-    def __init__(self, network: nn.Module, config: OptimizerConfig) -> None:
+    def __init__(self, network: Module, config: OptimizerConfig) -> None:
         self.config, everything = config, dict(network.named_parameters())
         for prefix in config.freeze:
             if not any(name.startswith(prefix) for name in everything):

@@ -6,16 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
+
+from loomlet.arrays import Array, aligned
 
 SLAB = 64 << 20  # blocks are cut from slabs, since NumPy asks for huge pages under large arrays
 
 
 class _Lease(np.ndarray):
-    """A block on loan. PyTorch drops it with the last view of the tensor, saved for autograd or not."""
+    """A block on loan. It is dropped with the last view of the array, saved for autograd or not."""
 
     block: np.ndarray
     home: list[np.ndarray]
@@ -32,8 +33,7 @@ class Arena:
     def cut(self, size: int) -> np.ndarray:
         slab = getattr(self.uncut, "slab", None)
         if slab is None or len(slab) < size:
-            slab = np.empty(max(size, SLAB) + 64, dtype=np.uint8)
-            slab = slab[-slab.ctypes.data % 64 :]
+            slab = aligned((max(size, SLAB),), np.uint8)
         self.uncut.slab = slab[size:]
         return slab[:size]
 
@@ -50,11 +50,11 @@ class Arena:
 _current = ContextVar("arena", default=Arena())  # noqa: B039 (it is meant to be shared)
 
 
-def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
-    """An uninitialised tensor that starts on a cache line and has a spare one after it."""
+def empty(*shape: int, dtype: Any = None) -> Array:
+    """An uninitialised array that starts on a cache line and has a spare one after it. By default, an fp32 tensor."""
     arena, count = _current.get(), math.prod(shape)
     # Sizes are 1.25 · 2^n, so that batches just over and under a round size use the same blocks.
-    size = (320 << (count * dtype.itemsize // 320).bit_length()) + 64
+    size = (320 << (count * (4 if dtype is None else dtype.itemsize) // 320).bit_length()) + 64
     home = arena.free[size]
     try:
         block = home.pop()  # atomic, so threads never get the same block
@@ -62,7 +62,11 @@ def empty(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
         block = arena.cut(size)
     lease = block.view(_Lease)
     lease.block, lease.home = block, home
-    return torch.frombuffer(lease, dtype=dtype, count=count).resize_(shape)
+    if isinstance(dtype, np.dtype):
+        return np.frombuffer(lease.data, dtype, count).reshape(shape)  # a plain view would hold the slab, not the lease
+    import torch
+
+    return torch.frombuffer(lease, dtype=dtype or torch.float32, count=count).resize_(shape)
 
 
 def release() -> None:

@@ -6,20 +6,26 @@ the kernels' source and the processor, so a warm start does not import Numba.
 
 import ctypes
 import hashlib
+import math
+import os
 import struct
+import sys
 import threading
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import llvmlite
-import torch
+import numpy as np
 from llvmlite import binding
 
+from loomlet.arrays import BF16, Array
 from loomlet.files import replacing
 from loomlet.machine import cache_folder, processor
 from loomlet.messages import log
@@ -32,12 +38,15 @@ _linkers: list[binding.ExecutionEngine] = []  # own the machine code
 
 @cache
 def openmp() -> ctypes.CDLL | None:
-    """The OpenMP runtime that PyTorch has loaded, if it has GNU's entry points."""
-    library = ctypes.CDLL(torch._C.__file__)
+    """PyTorch's OpenMP runtime, if it has GNU's entry points. One that comes in its package is loaded by itself."""
+    spec = None if "torch" in sys.modules else find_spec("torch")
+    bundled = spec and next(Path(str(spec.origin)).parent.glob("lib/libgomp*"), None)
+    library = ctypes.CDLL(str(bundled or import_module("torch._C").__file__))
     if not hasattr(library, "GOMP_parallel"):
         return None
     library.GOMP_parallel.argtypes = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_uint, ctypes.c_uint
     library.GOMP_parallel.restype = None
+    os.register_at_fork(before=dismiss_team)  # or a child that went on to import PyTorch would wait for them
     return library
 
 
@@ -104,16 +113,24 @@ def load_kernels() -> None:
             _kernels[name] = linker.get_function_address(f"loomlet_{name}"), codes, packer
 
 
-# All that kernels take. They move integers about as if they were fp32 words.
-_TAGS = {("F", torch.float32): 0, ("F", torch.bfloat16): 1, ("F", torch.int8): 0, ("F", torch.int32): 0,
-         ("I", torch.int64): 0}  # fmt: skip
 recorded: ContextVar[list[tuple[int, int, bytes]] | None] = ContextVar("recorded", default=None)  # see `Tape`
+
+
+@cache
+def _tag(code: str, dtype: Any) -> int:
+    """These are all that kernels take. They move integers about as if they were fp32 words."""
+    tags = {"I": {"int64": 0}, "F": {"float32": 0, "bfloat16": 1, BF16.name: 1, "int8": 0, "int32": 0}}
+    return tags[code][str(dtype).removeprefix("torch.")]
+
+
+def _address(x: Array) -> int:
+    return x.ctypes.data if isinstance(x, np.ndarray) else x.data_ptr()
 
 
 def _call(name: str, args: tuple[Any, ...]) -> tuple[int, bytes]:
     address, codes, packer = _kernels[name]
     words = [
-        arg if code in "qd" else 0 if arg is None else arg.data_ptr() + _TAGS[code, arg.dtype]
+        arg if code in "qd" else 0 if arg is None else _address(arg) + _tag(code, arg.dtype)
         for code, arg in zip(codes, args, strict=True)
     ]
     return address, packer.pack(*words)
@@ -133,6 +150,6 @@ def prepared(name: str, threads: int, *args: Any) -> Callable[[], None]:
     return partial(openmp().GOMP_parallel, *_call(name, args), threads, 0)  # type: ignore[union-attr]
 
 
-def threads_for(x: torch.Tensor) -> int:
+def threads_for(x: Array) -> int:
     """Waking a thread costs more than a short pass saves. On a tape they are all awake."""
-    return engine().threads if x.numel() >= 8192 or recorded.get() is not None else 1
+    return engine().threads if math.prod(x.shape) >= 8192 or recorded.get() is not None else 1

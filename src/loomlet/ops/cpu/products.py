@@ -14,7 +14,7 @@ from loomlet.ops.noise import NO_DROPOUT, Dropout
 from loomlet.ops.quantised import Quantised
 
 from .arena import empty
-from .blocking import BLOCK_WORDS, INTEGER_BYTES, SCRATCH
+from .blocking import BLOCK_WORDS, SCRATCH
 from .launch import launch
 
 WORTH_SHARING = 1 << 18  # multiply-adds
@@ -77,7 +77,7 @@ def matmul(
                out, bias, None, *ending, a_units, b_units, scratch)  # fmt: skip
         return out
 
-    per_word = 2 if now.dtype == torch.bfloat16 and processor().bf16 else 1
+    per_word = 2 if now.bf16 and processor().bf16 else 1
     a_strides = rows * depth, *((1, rows) if a_across else (depth, 1))
     b_strides = depth * columns, *((columns, 1) if b_across else (1, depth))
     sizes = batches, rows, columns, depth, per_word
@@ -145,8 +145,8 @@ class FeedForward(Function):
         return input_gradient(d_hidden, up, x, wanted[0]), *d_up, *d_down, None, None, None
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, activation: str | None) -> Tensor:
-    return Linear.apply(x.contiguous(), weight, bias, dtype, activation)
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, fp32: bool, activation: str | None) -> Tensor:
+    return Linear.apply(x.contiguous(), weight, bias, torch.float32 if fp32 else engine().dtype, activation)
 
 
 def feed_forward(
@@ -156,17 +156,12 @@ def feed_forward(
     return FeedForward.apply(x.contiguous(), up, up_bias, down, down_bias, activation, dropout, training)
 
 
-def integer_linear(x: Tensor, layer: Quantised, dtype: torch.dtype, activation: str | None) -> Tensor:
-    (rows, inputs), outputs, threads = x.shape, layer.outputs, engine().threads
-    assert inputs == len(layer.factors)
-    out, kind = empty(rows, outputs, dtype=dtype), ACTIVATIONS.index(activation) if activation else -1
-    if engine().products == "library":  # PyTorch's activations round the end of a tensor differently from the rest
-        sums = empty(rows, outputs).copy_(plain.integer_linear(x, layer, torch.float32, None))
-        launch("finish", threads, rows, outputs, sums, out, 1.0, None, 0.0, None, kind, None, *NO_DROPOUT)
-    else:
-        scratch = empty(threads, (INTEGER_BYTES // 4 + 3 * inputs + 1024) // 16 * 16)
-        launch("integer_linear", threads, rows, inputs, outputs, x.contiguous(), *layer[:-1], kind, out,
-               scratch, scratch.shape[1])  # fmt: skip
+def integer_linear(x: Tensor, layer: Quantised, fp32: bool, activation: str | None) -> Tensor:
+    """Where there are no tiles. PyTorch's activations would round the end of a tensor differently from the rest."""
+    shape, kind = (len(x), layer.outputs), ACTIVATIONS.index(activation) if activation else -1
+    sums = empty(*shape).copy_(plain.integer_linear(x, layer, True, None))
+    out = empty(*shape, dtype=torch.float32 if fp32 else engine().dtype)
+    launch("finish", engine().threads, *shape, sums, out, 1.0, None, 0.0, None, kind, None, *NO_DROPOUT)
     return out
 
 

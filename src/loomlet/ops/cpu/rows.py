@@ -6,9 +6,11 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
+from loomlet.arrays import dense
 from loomlet.ops.engine import engine
 from loomlet.ops.noise import Dropout
 
+from . import running
 from .arena import empty
 from .launch import launch, threads_for
 
@@ -16,10 +18,8 @@ from .launch import launch, threads_for
 class Embed(Function):
     @staticmethod
     def forward(ctx: Any, ids: Tensor, table: Tensor, scale: float, onto: Tensor | None) -> Tensor:
-        assert 0 <= ids.numpy().min() <= ids.numpy().max() < len(table)  # the kernel checks nothing
-        ctx.lookup, out = (ids, scale, len(table)), empty(len(ids), table.shape[1])
-        launch("embed", threads_for(out), *out.shape, _dense(table), ids, scale, _dense(onto), out)
-        return out
+        ctx.lookup = ids, scale, len(table)
+        return running.embed(ids, table, scale, onto)
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
@@ -46,29 +46,22 @@ class AddNorm(Function):
     @staticmethod
     def forward(ctx: Any, stream: Tensor | None, branch: Tensor, gain: Tensor, bias: Tensor, eps: float,
                 dropout: Dropout, norm_first: bool) -> tuple[Tensor, Tensor]:  # fmt: skip
-        now, shape = engine(), branch.shape
-        summed, normed, moments = empty(*shape), empty(*shape, dtype=now.dtype), empty(shape[0], 2)
-        normed_stream = None if norm_first else empty(*shape)
-        launch("add_norm", threads_for(branch), *shape, _dense(stream), _dense(branch), gain, bias, eps,
-               *dropout, summed, normed, normed_stream, moments)  # fmt: skip
-        ctx.save_for_backward(summed, moments, gain)
+        kept = list[Tensor]()
+        outputs = running.add_norm(stream, branch, gain, bias, eps, dropout, norm_first, kept)
+        ctx.save_for_backward(*kept, gain)
         ctx.settings = dropout, norm_first, branch.dtype
         ctx.set_materialize_grads(False)
-        return summed if normed_stream is None else normed_stream, normed
+        return outputs
 
     @staticmethod
     def backward(ctx: Any, d_onward: Tensor | None, d_normed: Tensor | None) -> tuple[Tensor | None, ...]:
         (summed, moments, gain), (dropout, norm_first, dtype) = ctx.saved_tensors, ctx.settings
-        d_summed, d_normed_stream = (_dense(d_onward), None) if norm_first else (None, _dense(d_onward))
+        d_summed, d_normed_stream = (dense(d_onward), None) if norm_first else (None, dense(d_onward))
         shape, threads = summed.shape, threads_for(summed)
         d_stream, d_branch, d_affine = (empty(*shape), empty(*shape, dtype=dtype), torch.zeros(threads, 2, shape[1]))
         launch("add_norm_backward", threads, *shape, summed, moments, gain, *dropout,
-               d_summed, _dense(d_normed), d_normed_stream, d_stream, d_branch, d_affine)  # fmt: skip
+               d_summed, dense(d_normed), d_normed_stream, d_stream, d_branch, d_affine)  # fmt: skip
         return (d_stream if ctx.needs_input_grad[0] else None, d_branch, *d_affine.sum(0).unbind(), None, None, None)
-
-
-def _dense(x: Tensor | None) -> Tensor | None:
-    return None if x is None else x.contiguous()
 
 
 embed, drop, add_norm = Embed.apply, Drop.apply, AddNorm.apply

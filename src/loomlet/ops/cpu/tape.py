@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-import torch
+
+from loomlet.arrays import aligned
 
 from .arena import Arena
 from .launch import prepared, recorded
@@ -34,8 +35,9 @@ class Tape:
         self.words = np.frombuffer(bytearray().join(arguments), np.int64)
         self.starts = np.cumsum([0, *map(len, arguments[:-1])]) // 8
         self.counts = self.words[self.starts]
-        self.calls = torch.from_numpy(np.stack([kernels, self.words.ctypes.data + 8 * self.starts], 1))
-        self.arrivals = torch.zeros(8, dtype=torch.int64)  # a cache line to itself
+        self.calls = np.stack([kernels, self.words.ctypes.data + 8 * self.starts], 1)
+        self.arrivals = aligned((8,), np.int64)  # a cache line to itself
+        self.arrivals[:] = 0
         self.play = prepared("replay", threads, len(calls), self.calls, self.arrivals)
 
     def resize(self, counts: Sequence[int] | np.ndarray) -> None:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from loomlet.ops.engine import engine
-from loomlet.ops.plain import AdamRule, Move, Tensors
+from loomlet.ops.rules import AdamRule, Move, Tensors
 
 from .launch import launch, threads_for
 

@@ -22,7 +22,7 @@ VOCABULARY_SAMPLE = 12_000_000  # bytes of text to learn subwords from
 def start_from(name: str) -> Bundle:
     if not isinstance(bundle := (stored := open_model(name)).bundle, Bundle):
         raise LoomletError(f"{name} is not a translator. Give --from one that `train translate` wrote, or Marian's.")
-    bundle.network.load_state_dict(stored.weights(), assign=True)
+    bundle.network.assign(stored.weights())
     return bundle
 
 
@@ -37,7 +37,7 @@ def adapted(start: Bundle, recipe: Recipe, columns: Columns, named: Languages) -
     changes = {"model": recipe.model, "decoding": recipe.decoding}
     table = {"source": columns.source, "target": columns.target, "header": columns.header} if columns.source else {}
     bundle = Bundle.blank(start.config.model_copy(update=changes | table), start.source, start.target)
-    bundle.network.load_state_dict(start.network.state_dict(), assign=True)
+    bundle.network.assign(start.network.state_dict())
     return bundle
 
 

@@ -31,7 +31,7 @@ def fit_head(head: Head, lessons: list[Lesson], most_tokens: float) -> int:
         return 0
     ordered = ordered[:affordable]
     readings = [lesson.options[0][0] for lesson in ordered]
-    vectors = np.stack(read(head.bundle.network, readings, None, lambda _, states: states.numpy().mean(0)))
+    vectors = np.stack(read(head.bundle.network, readings, None, lambda _, states: states.mean(0)))
     mean = vectors.mean(0)
     size = np.linalg.norm(vectors - mean, axis=1).mean() + 1e-6
     with warnings.catch_warnings(action="ignore"):  # it need not converge

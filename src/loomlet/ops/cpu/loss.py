@@ -1,4 +1,4 @@
-"""The output layer's loss, and the likeliest tokens, on the CPU."""
+"""The output layer's loss on the CPU."""
 
 from typing import Any
 
@@ -6,20 +6,14 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from loomlet.ops.beams import HORIZON, Beams
 from loomlet.ops.engine import engine
 
 from .arena import empty
-from .launch import launch, threads_for
+from .launch import launch
 from .products import matmul
+from .running import probabilities_scratch
 
 MOST_LOGITS = 1 << 24  # held at a time
-
-
-def _scratch(threads: int, size: int) -> tuple[Tensor, int]:
-    """Room for two rows of probabilities on each thread."""
-    words = 2 * (size // 16 + 1) * 16
-    return empty(threads, words), words
 
 
 class OutputLoss(Function):
@@ -37,7 +31,7 @@ class OutputLoss(Function):
             states, gold = states.flatten(0, 1).contiguous(), gold.flatten().contiguous()
             logits, losses = matmul(states, weight.T, bias=bias), empty(len(gold))
             launch("cross_entropy", threads, *logits.shape, logits, gold, smoothing, consistency, losses,
-                   *_scratch(threads, size))  # fmt: skip
+                   *probabilities_scratch(logits, threads))  # fmt: skip
             loss += losses.sum()
             if training:
                 d_states.copy_(matmul(logits, weight, scale=scale).view_as(d_states))
@@ -58,35 +52,3 @@ def output_loss(
     x: Tensor, weight: Tensor, bias: Tensor | None, labels: Tensor, smoothing: float, consistency: float, scale: float
 ) -> Tensor:
     return OutputLoss.apply(x, weight, bias, labels, smoothing, consistency, scale, torch.is_grad_enabled())
-
-
-def likeliest(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    assert logits.dtype == torch.float32 and logits.is_contiguous()
-    (rows, size), threads = logits.shape, threads_for(logits)
-    scores, ids = torch.empty(rows, count), torch.empty(rows, count, dtype=torch.int64)
-    launch("likeliest", threads, rows, size, logits, count, scores, ids)
-    return scores, ids
-
-
-def extend_beams(beams: Beams, gains: Tensor, ids: Tensor, priorities: Tensor | None) -> int:
-    assert gains.shape == ids.shape and gains.shape[0] == beams.live.stop - beams.live.start
-    places = torch.empty(beams.weighed + 1, dtype=torch.int64)
-    launch("extend_beams", 1, *ids.shape, gains, ids, priorities, beams.live.start, beams.length, HORIZON, beams.beam,
-           beams.weighed, beams.end, *beams.tensors, places)  # fmt: skip
-    return places.tolist()[0]
-
-
-def likelihoods(logits: Tensor, labels: Tensor) -> Tensor:
-    assert logits.dtype == torch.float32 and logits.is_contiguous()
-    assert len(labels) == len(logits) and 0 <= labels.numpy().min() <= labels.numpy().max() < logits.shape[1]
-    out = torch.empty(len(labels))
-    launch("likelihoods", threads_for(logits), *logits.shape, logits, labels.contiguous(), out)
-    return out
-
-
-def sample(logits: Tensor, draws: Tensor, temperature: float, top_k: int, top_p: float) -> Tensor:
-    assert logits.dtype == torch.float32 and logits.is_contiguous() and len(draws) == len(logits)
-    (rows, size), threads = logits.shape, threads_for(logits)
-    ids = torch.empty(rows, dtype=torch.int64)
-    launch("sample", threads, rows, size, logits, draws, temperature, top_k, top_p, ids, *_scratch(threads, size))
-    return ids
