@@ -62,10 +62,19 @@ def test_an_epoch_has_every_example_once_and_can_start_anywhere(config):
     while not cursor.epoch:
         batches[cursor], cursor = batcher.next(cursor)
     assert sorted(np.concatenate(list(batches.values()))) == list(range(40_000))
-    for batch in list(batches.values())[:-1]:
+    for batch in list(batches.values())[:-4]:
         assert len(batch) == 32 if config.examples else 1960 < lengths[batch].sum() <= 2000
     late = list(batches)[-9]
     assert Batcher(len(lengths), lengths.take, config, seed=0).next(late)[0].tolist() == batches[late].tolist()
+
+
+@pytest.mark.parametrize("count", range(1000, 1100, 7))
+def test_an_epochs_last_batches_are_of_about_the_usual_size(count):
+    lengths = np.random.default_rng(count).integers(1, 40, count)
+    batcher, cursor = Batcher(count, lengths.take, BatchConfig(tokens=2000), seed=0), Cursor()
+    while not cursor.epoch:
+        batch, cursor = batcher.next(cursor)
+        assert 1700 < lengths[batch].sum() < 2350
 
 
 def test_split_pieces_spell_the_same_text(pairs, vocabulary):

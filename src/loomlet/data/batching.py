@@ -70,8 +70,10 @@ class Batcher:
         """The batch at the cursor, and the cursor after it."""
         examples = self._ahead(cursor, self.config.examples or self.config.tokens)
         if not self.config.examples:
-            tokens = self.tokens_of(examples).cumsum()
-            if tokens[-1] > 1.5 * self.config.tokens:  # or else an epoch's small remainder joins its last batch
-                examples = examples[: max(1, tokens.searchsorted(self.config.tokens, "right"))]
+            tokens, most = self.tokens_of(examples).cumsum(), self.config.tokens
+            # An epoch's last few batches share its remainder: one of another size would take buffers of its own.
+            if cursor.place + len(examples) == self.count and (batches := round(tokens[-1] / most)) <= 4:
+                most = tokens[-1] // max(1, batches)
+            examples = examples[: max(1, tokens.searchsorted(most, "right"))]
         place = cursor.place + len(examples)
         return examples, Cursor(cursor.epoch, place) if place < self.count else Cursor(cursor.epoch + 1, 0)
