@@ -42,6 +42,11 @@ def test_two_first_runs_compile_at_once(tmp_path):
     assert len(list((tmp_path / "loomlet/kernels").iterdir())) == 1
 
 
+def test_a_new_process_can_compile():
+    code = "from loomlet.ops.cpu import compiler; print(*compiler._compile('replay'))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).startswith("replay ")
+
+
 OBJECTS = {"kernel qF": b"machine code" * 100}
 
 

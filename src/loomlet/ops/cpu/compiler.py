@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 
 from .kernels.lanes import I32, I64, call, inline
 from .kernels.memory import FLOATS, INTS, Floats, Ints
-from .launch import target_machine
+from .launch import link_openmp, target_machine
 
 # The slowest to compile come first, so that the cores finish together.
 MODULES = (
@@ -67,6 +67,7 @@ def _entry_point(kernel: Callable[..., None], codes: str) -> Any:
 
 
 def _compile(module: str) -> dict[str, bytes]:
+    link_openmp()  # Numba links what it compiles, and this may be a new process
     objects = {}
     for kernel in import_module(f"{__package__}.kernels.{module}").KERNELS:
         parameters = list(inspect.signature(kernel).parameters.values())[2:]

@@ -50,6 +50,11 @@ def openmp() -> ctypes.CDLL | None:
     return library
 
 
+def link_openmp() -> None:
+    for name in "omp_get_thread_num", "omp_get_num_threads":
+        binding.add_symbol(name, ctypes.cast(getattr(openmp(), name), ctypes.c_void_p).value)
+
+
 def dismiss_team() -> None:
     """End the OpenMP threads that have helped this one. With more of them than cores, all sleep between kernels."""
     if pause := getattr(openmp(), "omp_pause_resource_all", None):
@@ -100,8 +105,7 @@ def load_kernels() -> None:
     with _loading:
         if _kernels:
             return
-        for name in "omp_get_thread_num", "omp_get_num_threads":
-            binding.add_symbol(name, ctypes.cast(getattr(openmp(), name), ctypes.c_void_p).value)
+        link_openmp()
         objects = _objects()
         linker = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
         for code in objects.values():
