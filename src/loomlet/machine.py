@@ -1,8 +1,10 @@
 """What this computer offers: cores, instruction sets and a place for caches."""
 
 import ctypes
+import math
 import os
 import platform
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +14,7 @@ import platformdirs
 
 from .errors import LoomletError
 
+CGROUP = Path("/sys/fs/cgroup")
 AVX512 = frozenset({"avx512f", "avx512bw", "avx512dq", "avx512vl"})
 # Each of these can hold a library to an older instruction set, and Loomlet follows suit.
 ISA_LIMITS = ("ONEDNN_MAX_CPU_ISA", "ATEN_CPU_CAPABILITY", "MKL_ENABLE_INSTRUCTIONS")
@@ -76,12 +79,21 @@ def has_gpu_driver() -> bool:
     return Path("/dev/kfd").exists()
 
 
+def _quota() -> int:
+    """In cores, by either version of cgroups. joblib knows it too, but takes a fifth of a short command to import."""
+    for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((CGROUP / name).read_text() for name in names).split())
+            if quota > 0:
+                return math.ceil(quota / period)
+    return sys.maxsize
+
+
 def default_threads() -> tuple[int, str]:
     """How many threads to use, and why: the tightest of the limits that apply."""
     import psutil
-    from joblib import cpu_count  # knows about affinity masks, and quotas in both versions of cgroups
 
-    threads, reason = cpu_count(), "the CPU quota or affinity of this process"
+    threads, reason = min(os.process_cpu_count() or 1, _quota()), "the CPU quota or affinity of this process"
     if threads == (os.cpu_count() or 1):
         threads, reason = min(threads, psutil.cpu_count(logical=False) or threads), "one for each physical core"
     asked = os.environ.get("OMP_NUM_THREADS", "")
@@ -100,7 +112,7 @@ def memory() -> float:
         limits.append(cap)
     for name in "memory.max", "memory/memory.limit_in_bytes":
         with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+            limits.append(int((CGROUP / name).read_text()))
     return min(limits)
 
 

@@ -44,6 +44,7 @@ def sentences(text, language="de"):
         ("Nutze ASP.NET mit max. %d Dateien.", ["Nutze ASP.NET mit max. %d Dateien."]),
         ("<i>Er kam, <name>", ["Er kam, <name>"]),
         ("2. Ein Ding|Zwei Dinge\tDrei<br>Vier\\nFünf", ["Ein Ding", "Zwei Dinge", "Drei", "Vier", "Fünf"]),
+        ("3. Oktober ist frei.", ["3. Oktober ist frei."]),
         *[(text, []) for text in ["", " ", "1.", ". . .", "%s: {a}", "00:01:02,000 --> 00:01:04,500 align:start"]],
     ],
 )

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
@@ -28,6 +29,14 @@ def test_a_buffer_is_lent_again_only_when_nothing_refers_to_it():
     assert arena.empty(700).data_ptr() == address
 
 
+def test_numpys_buffers_are_lent_again_only_when_no_view_is_left():
+    view = arena.empty(7, 900, dtype=np.dtype(np.float32))[:, :5]
+    address = view.ctypes.data
+    assert (other := arena.empty(7, 900, dtype=view.dtype)).ctypes.data != address
+    del view
+    assert arena.empty(7, 900, dtype=other.dtype).ctypes.data == address
+
+
 def test_the_collector_is_left_as_it_was():
     with pytest.raises(KeyError), uncollected():
         with uncollected():
@@ -43,12 +52,24 @@ def python(code, **environment):
     return result.stdout.strip()
 
 
+def test_a_child_that_is_forked_during_uncollected_work_collects():
+    code = """
+import gc, os
+from loomlet.runtime.workers import uncollected
+with uncollected():
+    if not os.fork():
+        os._exit(gc.isenabled())
+    print(os.waitstatus_to_exitcode(os.wait()[1]), gc.isenabled())"""
+    assert python(code) == "1 False"
+
+
 def test_a_warm_start_needs_no_numba_and_one_openmp():
     choose(Hardware(device="cpu")).ready()
     code = """
 import sys, pathlib
 from loomlet.runtime.choice import *
 choose(Hardware(device="cpu")).ready()
+import torch
 maps = pathlib.Path("/proc/self/maps")
 words = maps.read_text().split() if maps.exists() else ["libgomp"]
 print("numba" in sys.modules, len({word for word in words if "libgomp" in word}))"""
@@ -67,11 +88,24 @@ def test_limits_on_the_instruction_set_are_honoured(limit):
     assert "training uses int16" in facts["why"]["precision"]
 
 
-def test_threads_follow_the_quota(monkeypatch):
+@pytest.mark.parametrize(
+    ("files", "threads"),
+    [
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"cpu.max": "max 100000\n"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
+    ],
+)
+def test_threads_follow_the_quota_and_the_affinity(monkeypatch, tmp_path, files, threads):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
-    monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda count: 1)
-    assert machine.default_threads() == (1, "the CPU quota or affinity of this process")
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 8)
+    monkeypatch.setattr(machine, "CGROUP", tmp_path)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert machine.default_threads() == (threads, "the CPU quota or affinity of this process")
 
 
 def test_counting_cores_needs_no_other_program():

@@ -40,7 +40,7 @@ def tokens_of(generations):
     return [each.continuation.tokens for each in generations]
 
 
-@pytest.mark.parametrize("penalty", [1.0, 1.5])
+@pytest.mark.parametrize("penalty", [0.8, 1.0, 1.5])
 def test_greedy_equals_transformers(exact, oracle, penalty):
     found = exact.generations(PROMPTS, temperature=0, max_tokens=20, min_tokens=20, repetition_penalty=penalty)
     options = {"max_new_tokens": 20, "min_new_tokens": 20, "repetition_penalty": penalty, "do_sample": False}

@@ -28,10 +28,10 @@ def test_a_step_moves_one_head_and_an_epoch_sees_every_example(tune, recipe, mon
     step, moved = Trainer.step, []
 
     def watched(trainer, done):
-        before = {name: x.clone() for name, x in trainer.network.heads.state_dict().items()}
+        before = {name: x.clone() for name, x in trainer.network.state_dict().items() if name.startswith("heads.")}
         result = step(trainer, done)
-        after = trainer.network.heads.state_dict()
-        moved.append("".join({name[0] for name, x in before.items() if not torch.equal(x, after[name])}))
+        after = trainer.network.state_dict()
+        moved.append("".join({name.split(".")[1] for name, x in before.items() if not torch.equal(x, after[name])}))
         return result
 
     monkeypatch.setattr(Trainer, "step", watched)
@@ -67,7 +67,7 @@ def test_a_stored_model_continues_a_task_or_starts_one(tune, recipe, made):
 def test_the_answer_network_follows_the_paper():
     torch.manual_seed(0)
     san = AnswerNetwork(ModelConfig(width=8, heads=1), HeadConfig(kind="classify", labels=("a", "b", "c")))
-    for weight in san.parameters():
+    for weight in san.to("cpu").parameters():
         nn.init.normal_(weight, std=0.4)
     cell, states, places = nn.GRUCell(8, 8), torch.randn(9, 8), torch.arange(9)[None]
     cell.weight_ih, cell.bias_ih, cell.weight_hh, cell.bias_hh = (

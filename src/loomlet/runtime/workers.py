@@ -1,6 +1,7 @@
 """Whole batches on separate cores: no core waits for another, and one batch's Python hides behind another's kernels."""
 
 import gc
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from loomlet import ops
 
 BATCHES_EACH = 4  # with fewer, too much of the time would go in waiting for the last
 unwanted: ContextVar[Callable[[], bool]] = ContextVar("unwanted", default=bool)  # asked before each batch
+_stopped = False  # the collector, by `uncollected`
 
 
 def by_length(lengths: Sequence[int], most_tokens: int, most_texts: int = 1 << 30) -> list[list[int]]:
@@ -37,11 +39,24 @@ def each_batch[Batch, Result](work: Callable[[Batch], Result], batches: Sequence
 
 @contextmanager
 def uncollected() -> Iterator[None]:
-    """For bounded work whose many objects make no cycles, but would set off walks through all of PyTorch's."""
+    """For bounded work whose many objects make no cycles, but would set off walks through all others."""
+    global _stopped
     if was_on := gc.isenabled():  # only the thread that stops it starts it again
+        _stopped = True
         gc.disable()
     try:
         yield
     finally:
         if was_on:
-            gc.enable()
+            _collect_again()
+
+
+def _collect_again() -> None:
+    global _stopped
+    if _stopped:
+        _stopped = False
+        gc.enable()
+
+
+if hasattr(os, "register_at_fork"):  # that thread is not in a forked child
+    os.register_at_fork(after_in_child=_collect_again)
