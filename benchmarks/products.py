@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import torch
 
-from loomlet.config.recipe import Hardware
+from loomlet.config.hardware import Hardware
 from loomlet.ops.cpu.products import matmul
 from loomlet.runtime.choice import choose
 

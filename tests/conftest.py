@@ -10,8 +10,8 @@ import torch
 
 import loomlet
 from loomlet import ops
+from loomlet.config.hardware import Hardware
 from loomlet.config.model import ModelConfig
-from loomlet.config.recipe import Hardware
 from loomlet.data.phrases import phrase_pairs
 from loomlet.data.text_vocabularies import BERT_MARKERS
 from loomlet.models.first_weights import initialise

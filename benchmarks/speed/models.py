@@ -53,8 +53,8 @@ class Models:
 
     def _random(self, pieces: int, out: Path, **shape: int) -> None:
         """A translator with random weights."""
+        from loomlet.config.generation import DecodingConfig
         from loomlet.config.model import ModelConfig
-        from loomlet.config.recipe import DecodingConfig
         from loomlet.data.vocabulary import learn_subwords
         from loomlet.models.first_weights import initialise
         from loomlet.store.folder import Bundle, FolderConfig

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from loomlet import ops
-from loomlet.config.recipe import DecodingConfig, Hardware
+from loomlet.config.generation import DecodingConfig
+from loomlet.config.hardware import Hardware
 from loomlet.decoding.beam import beam_search
 from loomlet.decoding.constraints import ban
 from loomlet.decoding.stepper import Stepper

@@ -3,8 +3,9 @@ import torch
 from torch import nn
 
 from loomlet import ops
+from loomlet.config.hardware import Hardware
 from loomlet.config.model import ModelConfig
-from loomlet.config.recipe import Hardware, LossConfig
+from loomlet.config.recipe import LossConfig
 from loomlet.models.block import Packed
 from loomlet.models.stack import Stack, sinusoids
 from loomlet.models.translator import EncoderDecoder

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from loomlet import ops
-from loomlet.config.recipe import Hardware
+from loomlet.config.hardware import Hardware
 from loomlet.ops.constants import ACTIVATIONS
 from loomlet.ops.quantised import largest_weight
 from loomlet.ops.quantising import quantise, unpacked

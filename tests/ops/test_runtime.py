@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from loomlet import machine
-from loomlet.config.recipe import Hardware
+from loomlet.config.hardware import Hardware
 from loomlet.errors import LoomletError
 from loomlet.ops.cpu import arena
 from loomlet.runtime.choice import choose

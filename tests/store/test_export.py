@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 import loomlet
 from loomlet import LoomletError
 from loomlet.api.export import export
-from loomlet.config.recipe import DecodingConfig
+from loomlet.config.generation import DecodingConfig
 from loomlet.data.vocabulary import learn_subwords, learn_words
 from loomlet.models.first_weights import initialise
 from loomlet.store.folder import Bundle, FolderConfig

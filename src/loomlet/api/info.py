@@ -4,7 +4,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from loomlet.config.recipe import hardware_of
+from loomlet.config.hardware import hardware_of
 from loomlet.machine import processor
 from loomlet.runtime.choice import choose
 from loomlet.store.bundles import StackBundle

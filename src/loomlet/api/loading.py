@@ -2,16 +2,13 @@
 
 from pathlib import Path
 
-from loomlet.config.recipe import hardware_of
+from loomlet.config.hardware import hardware_of
 from loomlet.runtime.choice import choose
 from loomlet.runtime.weights import load_weights
 from loomlet.store.folder import Bundle
 from loomlet.store.opening import open_model
 
-from .language_model import LanguageModel
 from .model import Model
-from .predictor import Predictor
-from .translator import Translator
 
 
 def load(
@@ -22,8 +19,14 @@ def load(
     bundle = stored.bundle
     choice = choose(hardware, training=not stored.has_int8)
     load_weights(stored, choice.engine)
-    if isinstance(bundle, Bundle):
+    if isinstance(bundle, Bundle):  # each kind's code is imported only for a model of that kind
+        from .translator import Translator
+
         return Translator(bundle, choice.ready())
-    return (LanguageModel if any(head.kind == "lm" for head in bundle.config.heads.values()) else Predictor)(
-        bundle, choice.ready()
-    )
+    if any(head.kind == "lm" for head in bundle.config.heads.values()):
+        from .language_model import LanguageModel
+
+        return LanguageModel(bundle, choice.ready())
+    from .predictor import Predictor
+
+    return Predictor(bundle, choice.ready())

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from loomlet.config.recipe import Budget, Hardware, hardware_of
+from loomlet.config.hardware import Hardware, hardware_of
+from loomlet.config.recipe import Budget
 from loomlet.config.schema import merge
 from loomlet.errors import LoomletError
 from loomlet.training.presets import check_settings

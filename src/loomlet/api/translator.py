@@ -5,8 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack, overload
 
-from loomlet.config.generation import Lengths
-from loomlet.config.recipe import DecodingConfig
+from loomlet.config.generation import DecodingConfig, Lengths
 from loomlet.data.glossary import Glossary
 from loomlet.data.language import differ
 from loomlet.data.windowing import in_windows

@@ -70,7 +70,7 @@ def train(
 ) -> None:  # fmt: skip
     """Train a model."""
     from loomlet.api.training import as_settings, start_training
-    from loomlet.config.recipe import hardware_of
+    from loomlet.config.hardware import hardware_of
     from loomlet.config.schema import merge
     from loomlet.training.settings import parse_assignments
 

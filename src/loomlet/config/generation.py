@@ -2,9 +2,14 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from .schema import Section
+
+
+class DecodingConfig(Section):
+    beam: Annotated[int, Field(ge=1, le=64)] = 4
+    length_penalty: NonNegativeFloat = 0.6  # α in ((5 + length) / 6)^α
 
 
 class Lengths(Section):

@@ -4,21 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from .generation import DecodingConfig
 from .model import ModelConfig, Share
 from .schema import Section
-
-Device = Literal["auto", "cpu", "cuda", "mps"]
-Precision = Literal["auto", "int8", "int16", "bf16", "fp32"]
-
-
-class Hardware(Section):
-    device: Device = "auto"
-    precision: Precision = "auto"
-    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
-
-
-def hardware_of(device: str | None, precision: str | None, threads: int | None) -> Hardware:
-    return Hardware.checked({"device": device or "auto", "precision": precision or "auto", "threads": threads})
 
 
 class Download(Section):
@@ -99,11 +87,6 @@ class ValidationConfig(Section):
 class CheckpointConfig(Section):
     every_steps: PositiveInt | None = None
     every_seconds: PositiveFloat = 60
-
-
-class DecodingConfig(Section):
-    beam: Annotated[int, Field(ge=1, le=64)] = 4
-    length_penalty: NonNegativeFloat = 0.6  # α in ((5 + length) / 6)^α
 
 
 class Training(Section):

@@ -30,7 +30,7 @@ _KINDS = {
     "numbered": rf"%\d\d?(?!\d)|[$%#]?{_BRACES}",
     "emoji": r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[#*\d]\ufe0f?\u20e3)\X)++",
 }
-MARK = regex.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()), regex.DOTALL)
+MARK = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items())  # slow to compile, and seldom needed
 HINT = re.compile(r"[%{<@&$`|\\\t\n©®\u203c-\u2fff\u3030-\u303d\u3297-\u3299\U0001f000-\U0001ffff]|[.:][\w/]")
 BLOCK_TAGS = re.compile(
     "br|hr|p|div|li|[uod]l|d[dt]|h[1-6]|t[dhr]|table|t?body|t?head|html|title|option|blockquote", re.I
@@ -94,7 +94,7 @@ def _is_placeholder(mark: Mark) -> bool:
 def _matches(text: str) -> Iterator[tuple[Mark, str]]:
     """Each with its name, if it is a tag that may have a partner."""
     kinds: dict[str, Kind] = {"break": "break", "unnumbered": "ordered", "emoji": "emoji", "tag": "ordered"}
-    for match in MARK.finditer(text):
+    for match in regex.finditer(MARK, text, regex.DOTALL):
         kind, name = kinds.get(match.lastgroup, "value"), match["name"] or ""
         if BLOCK_TAGS.fullmatch(name):
             kind = "break"

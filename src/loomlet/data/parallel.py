@@ -32,7 +32,7 @@ CODE = (
 )
 REGION = r"(-(hans|hant|latn|cyrl))?(-([a-z]{2}|\d{3}))?"
 WORD = f"({SOURCE}|{TARGET}|{FILLER}|{LANGUAGE})"
-HEADING = re.compile(rf"(?=\D)({WORD}[-. ]*)*({WORD}|({CODE}){REGION})([-. ]*{WORD})*(-?\(.*\))?")
+HEADING = rf"(?=\D)({WORD}[-. ]*)*({WORD}|({CODE}){REGION})([-. ]*{WORD})*(-?\(.*\))?"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,7 +124,9 @@ def _open(path: Path, columns: Columns) -> tuple[Table, int, int]:
         cells = rows[index]
         if named and all(_matches(name, cells) for name in named):
             return True
-        headings = {at: name for at, name in enumerate(map(fold, cells)) if name != "id" and HEADING.fullmatch(name)}
+        headings = {
+            at: name for at, name in enumerate(map(fold, cells)) if name != "id" and re.fullmatch(HEADING, name)
+        }
         found, above = len(set(headings.values())) >= 2, rows[index - 1] if index else []
         may_be_a_pair = sum(bool(cell) for at, cell in enumerate(above) if at in headings) >= 2
         if found and may_be_a_pair and sum(map(bool, above)) >= sum(map(bool, cells)):

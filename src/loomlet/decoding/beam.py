@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loomlet import ops
-from loomlet.config.recipe import DecodingConfig
+from loomlet.config.generation import DecodingConfig
 from loomlet.packing import Ids, Ragged
 
 from .carrying import MORE_BEAM, Carrying

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from .layers import AddNorm
 from .module import Module, zeros
 
 
+@lru_cache(1)  # an encoder and its decoder share them
 def sinusoids(count: int, width: int, halves: bool, base: float = 10000) -> NDArray[np.float32]:
     """[count, width]: sines and cosines alternating, or as two halves."""
     angles = np.arange(count)[:, None] / base ** (np.arange(0, width, 2) / width)

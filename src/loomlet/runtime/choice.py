@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from loomlet.config.recipe import Hardware
+from loomlet.config.hardware import Hardware
 from loomlet.errors import LoomletError
 from loomlet.machine import default_threads, has_gpu_driver, processor
 from loomlet.ops import Engine

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import NonNegativeInt, PositiveInt
 
 from loomlet.arrays import Array
+from loomlet.config.generation import DecodingConfig
 from loomlet.config.model import ModelConfig
-from loomlet.config.recipe import DecodingConfig
 from loomlet.config.schema import Section
 from loomlet.data.language import Languages
 from loomlet.data.parallel import Columns

@@ -1,13 +1,15 @@
 """A task turns examples into a loss, and outputs into answers and scores."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from loomlet.arrays import Array
-from loomlet.data.batching import Batcher
 from loomlet.packing import Ids
+
+if TYPE_CHECKING:
+    from loomlet.data.batching import Batcher
 
 Scores = dict[str, Any]
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 
 import regex
 
-from loomlet.config.generation import Lengths
-from loomlet.config.recipe import DecodingConfig
+from loomlet.config.generation import DecodingConfig, Lengths
 from loomlet.data.glossary import Glossary, holds
 from loomlet.data.marks import SPACED_LETTER, Mark, without_marks
 from loomlet.data.segments import Line, Segment

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loomlet import ops
-from loomlet.config.generation import Lengths
-from loomlet.config.recipe import DecodingConfig
+from loomlet.config.generation import DecodingConfig, Lengths
 from loomlet.decoding.beam import Hypothesis, beam_search
 from loomlet.decoding.carrying import MORE_BEAM, Carrying, Demands
 from loomlet.decoding.constraints import ban

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from loomlet.config.recipe import Hardware
+from loomlet.config.hardware import Hardware
 from loomlet.config.schema import Settings
 from loomlet.data.text import open_file
 from loomlet.errors import LoomletError
