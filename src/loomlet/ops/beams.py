@@ -26,6 +26,7 @@ class Beams:
         self.scores = np.zeros(size, np.float32)
         self.parents[: 2 * count], self.tokens[: 2 * count], self.sentences[self.live] = -1, start, np.arange(count)
         self.arrays = self.parents, self.tokens, self.sentences, self.scores, caps, penalties, self.bests
+        self.addresses: list[int] = []  # of those, once the kernel has needed them
 
 
 def extend_beams(beams: Beams, gains: Array, ids: Array, priorities: Array | None) -> int:

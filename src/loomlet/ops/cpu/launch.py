@@ -31,6 +31,7 @@ from loomlet.machine import cache_folder, processor
 from loomlet.messages import log
 from loomlet.ops.engine import engine
 
+_first_byte = ctypes.c_char.from_buffer
 _loading = threading.Lock()
 _kernels: dict[str, tuple[int, str, struct.Struct]] = {}  # address, signature, packer
 _linkers: list[binding.ExecutionEngine] = []  # own the machine code
@@ -127,14 +128,17 @@ def _tag(code: str, dtype: Any) -> int:
     return tags[code][str(dtype).removeprefix("torch.")]
 
 
-def _address(x: Array) -> int:
-    return x.ctypes.data if isinstance(x, np.ndarray) else x.data_ptr()
+def address_of(x: Array) -> int:
+    if not isinstance(x, np.ndarray):
+        return x.data_ptr()
+    return ctypes.addressof(_first_byte(x)) if x.size and x.flags.carray else x.ctypes.data  # the former is quicker
 
 
 def _call(name: str, args: tuple[Any, ...]) -> tuple[int, bytes]:
+    """An array that is not bf16 may be given by its address."""
     address, codes, packer = _kernels[name]
     words = [
-        arg if code in "qd" else 0 if arg is None else _address(arg) + _tag(code, arg.dtype)
+        arg if code in "qd" or type(arg) is int else 0 if arg is None else address_of(arg) + _tag(code, arg.dtype)
         for code, arg in zip(codes, args, strict=True)
     ]
     return address, packer.pack(*words)

@@ -14,7 +14,7 @@ from loomlet.packing import Pack, Reach
 
 from .arena import empty
 from .blocking import INTEGER_BYTES, QUERIES
-from .launch import launch, threads_for
+from .launch import address_of, launch, threads_for
 
 
 def _are_below(ids: Array, count: int) -> bool:
@@ -103,9 +103,10 @@ def likeliest(logits: Array, count: int) -> tuple[Array, Array]:
 
 def extend_beams(beams: Beams, gains: Array, ids: Array, priorities: NDArray[np.float32] | None) -> int:
     assert gains.shape == ids.shape and gains.shape[0] == beams.live.stop - beams.live.start
+    beams.addresses = beams.addresses or list(map(address_of, beams.arrays))
     places = np.empty(beams.weighed + 1, np.int64)
     launch("extend_beams", 1, *ids.shape, gains, ids, priorities, beams.live.start, beams.length, HORIZON, beams.beam,
-           beams.weighed, beams.end, *beams.arrays, places)  # fmt: skip
+           beams.weighed, beams.end, *beams.addresses, places)  # fmt: skip
     return places.item(0)
 
 
