@@ -56,6 +56,15 @@ def test_a_translation_is_the_same_in_any_batch(trained, pairs):
     assert [model.translations(source)[0] for source in sources[:30]] == together[:30]
 
 
+def test_a_replay_keeps_the_segments_that_nobody_gave(files, tiny, tmp_path, pairs, monkeypatch):
+    loomlet.train("translate", files, out=tmp_path / "model", steps=2, settings=tiny | {"model.segments": 2})
+    model, sources = loomlet.load(tmp_path / "model", device="cpu"), [source for source, _ in pairs[:9]]
+    replayed = [model.translations(source, max_tokens=5) for source in sources]
+    monkeypatch.setattr(Replayed, "__call__", lambda self, *inputs: self.function(*inputs))
+    monkeypatch.setattr(model.bundle.network, "workspaces", {})
+    assert [model.translations(source, max_tokens=5) for source in sources] == replayed
+
+
 def test_marian_translates_as_transformers_does(tiny_checkpoint, pairs):
     folder, sources = tiny_checkpoint("marian", "translate"), [source for source, _ in pairs[:4]]
     tokenizer, oracle = (kind.from_pretrained(folder) for kind in (AutoTokenizer, AutoModelForSeq2SeqLM))

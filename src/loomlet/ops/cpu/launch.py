@@ -118,7 +118,7 @@ def load_kernels() -> None:
             _kernels[name] = linker.get_function_address(f"loomlet_{name}"), codes, packer
 
 
-recorded: ContextVar[list[tuple[int, int, bytes]] | None] = ContextVar("recorded", default=None)  # see `Tape`
+recorded: ContextVar[list[tuple[int, int, bytes, Any]] | None] = ContextVar("recorded", default=None)  # see `Tape`
 
 
 @cache
@@ -150,7 +150,7 @@ def launch(name: str, threads: int, *args: Any) -> None:
     if (calls := recorded.get()) is None:
         openmp().GOMP_parallel(address, words, threads, 0)  # type: ignore[union-attr]
     else:
-        calls.append((address, threads, words))
+        calls.append((address, threads, words, [x for x in args if isinstance(x, np.ndarray) and x.base is None]))
 
 
 def prepared(name: str, threads: int, *args: Any) -> Callable[[], None]:

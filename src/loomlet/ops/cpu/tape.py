@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from .launch import prepared, recorded
 class Tape:
     """A recorded kernel's first argument is its count of rows, and a replay may lower it.
 
-    The tape owns the buffers that were lent while it recorded. Weights and inputs must be kept by the caller.
+    The tape owns the buffers that were lent while it recorded, and keeps any array that was made outside the arena.
+    Weights and inputs must be kept by the caller.
     """
 
     def __init__(self) -> None:
@@ -23,14 +25,14 @@ class Tape:
     @contextmanager
     def recording(self, threads: int) -> Iterator[None]:
         """Inside, kernels are noted and not run, so nothing but `ops` may compute."""
-        calls: list[tuple[int, int, bytes]] = []
+        calls: list[tuple[int, int, bytes, Any]] = []
         token = recorded.set(calls)
         try:
             with self.arena.lending():
                 yield
         finally:
             recorded.reset(token)
-        kernels, teams, arguments = zip(*calls, strict=True)
+        kernels, teams, arguments, self.constants = zip(*calls, strict=True)
         assert set(teams) == {threads}
         self.words = np.frombuffer(bytearray().join(arguments), np.int64)
         self.starts = np.cumsum([0, *map(len, arguments[:-1])]) // 8
