@@ -6,12 +6,15 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import loomlet
+from loomlet import ops
+from loomlet.config.hardware import Hardware
 from loomlet.runtime import calibration, choice, weights
 from loomlet.runtime.reading import Reading, read
 from loomlet.runtime.replay import Replayed
@@ -56,13 +59,14 @@ def test_a_translation_is_the_same_in_any_batch(trained, pairs):
     assert [model.translations(source)[0] for source in sources[:30]] == together[:30]
 
 
-def test_a_replay_keeps_the_segments_that_nobody_gave(files, tiny, tmp_path, pairs, monkeypatch):
-    loomlet.train("translate", files, out=tmp_path / "model", steps=2, settings=tiny | {"model.segments": 2})
-    model, sources = loomlet.load(tmp_path / "model", device="cpu"), [source for source, _ in pairs[:9]]
-    replayed = [model.translations(source, max_tokens=5) for source in sources]
-    monkeypatch.setattr(Replayed, "__call__", lambda self, *inputs: self.function(*inputs))
-    monkeypatch.setattr(model.bundle.network, "workspaces", {})
-    assert [model.translations(source, max_tokens=5) for source in sources] == replayed
+def test_a_replay_keeps_an_array_that_its_function_made():
+    """As a stack does for segments that nobody gave."""
+    table = np.arange(32, dtype=np.float32).reshape(2, 16)
+    replayed = Replayed(lambda ids: ops.embed(np.ones_like(ids), table), "T")
+    with choice.choose(Hardware(device="cpu")).ready().running():
+        replayed(np.arange(3))
+        _in_freed_memory = [np.full_like(replayed.buffers[0], 0) for _ in range(20)]
+        assert (replayed(np.arange(3)) == table[1]).all()
 
 
 def test_marian_translates_as_transformers_does(tiny_checkpoint, pairs):
