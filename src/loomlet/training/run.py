@@ -79,6 +79,7 @@ class Run:
 
     def _finish(self) -> dict[str, Any]:
         path, state = self.folder.path, self.state
+        arena.release()  # the scoring's buffers are of other sizes, and would come on top
         valid = self.plan.conclude(path, state, self.trainer.conclude(self._record))
         report.draw_curves(path / "curves.png", state.history)
         state.summary = {
