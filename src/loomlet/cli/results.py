@@ -8,8 +8,7 @@ from typing import Any
 from loomlet.data.table_formats import Row, cell_text
 from loomlet.data.tables import JSON_LINES
 from loomlet.data.text import suffix_of
-from loomlet.errors import LoomletError
-from loomlet.tasks.head import BadInput
+from loomlet.errors import BadInput, LoomletError
 
 from .outputs import json_lines, text_writer
 from .streams import Source

@@ -14,7 +14,6 @@ from loomlet.config.schema import Section
 from loomlet.data.language import Languages
 from loomlet.data.parallel import Columns
 from loomlet.data.pretrained import MarianPieces
-from loomlet.data.stand_ins import StandIns
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.errors import LoomletError
 from loomlet.files import replacing, write_text
@@ -24,6 +23,7 @@ from .documents import read_json, reading
 from .tensors import WEIGHTS, write_tensors
 
 if TYPE_CHECKING:
+    from loomlet.data.stand_ins import StandIns
     from loomlet.models.recurrent_translator import RecurrentTranslator
 
 type Translating = EncoderDecoder | RecurrentTranslator
@@ -83,6 +83,8 @@ class Bundle:
 
     @cached_property
     def stand_ins(self) -> StandIns:
+        from loomlet.data.stand_ins import StandIns
+
         return StandIns(self.source, self.target, self.config.carries)
 
     def save(self, folder: Path, weights: dict[str, Array]) -> None:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from loomlet.errors import LoomletError
+from loomlet.errors import BadInput, LoomletError
 from loomlet.runtime.reading import Outputs
 
-from .head import BLANK, DIGITS, BadInput, Head, Prediction, Texts, likeliest, read_windows, softmax
+from .head import BLANK, DIGITS, Head, Prediction, Texts, likeliest, read_windows, softmax
 from .windows import Tokens
 
 Choices = list[dict[str, Any]]  # for one mask, the likeliest first

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from loomlet import ops
 from loomlet.arrays import Array, Place, as_numpy, no_grad, placed
 from loomlet.config.heads import HeadConfig
-from loomlet.errors import LoomletError
 from loomlet.runtime.reading import Outputs, Reading, read
 from loomlet.store.bundles import StackBundle
 
@@ -30,14 +29,6 @@ class Prediction:
 
 
 BLANK = Prediction(None, 0.0)
-
-
-class BadInput(LoomletError):
-    """One input that a head cannot read. A caller that knows where these `texts` came from can say so."""
-
-    def __init__(self, message: str, texts: Texts = ()) -> None:
-        super().__init__(message)
-        self.texts = texts
 
 
 @dataclass(frozen=True)
