@@ -74,7 +74,7 @@ def test_an_epochs_last_batches_are_of_about_the_usual_size(count):
     batcher, cursor = Batcher(count, lengths.take, BatchConfig(tokens=2000), seed=0), Cursor()
     while not cursor.epoch:
         batch, cursor = batcher.next(cursor)
-        assert 1700 < lengths[batch].sum() < 2350
+        assert 1400 < lengths[batch].sum() <= 2000
 
 
 def test_split_pieces_spell_the_same_text(pairs, vocabulary):

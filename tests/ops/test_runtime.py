@@ -32,6 +32,7 @@ def test_a_buffer_is_lent_again_only_when_nothing_refers_to_it():
 def test_numpys_buffers_are_lent_again_only_when_no_view_is_left():
     view = arena.empty(7, 900, dtype=np.dtype(np.float32))[:, :5]
     address = view.ctypes.data
+    assert arena.is_lent(view) and not arena.is_lent(view.copy()[1:])
     assert (other := arena.empty(7, 900, dtype=view.dtype)).ctypes.data != address
     del view
     assert arena.empty(7, 900, dtype=other.dtype).ctypes.data == address

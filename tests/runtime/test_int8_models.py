@@ -62,7 +62,7 @@ def test_a_translation_is_the_same_in_any_batch(trained, pairs):
 def test_a_replay_keeps_an_array_that_its_function_made():
     """As a stack does for segments that nobody gave."""
     table = np.arange(32, dtype=np.float32).reshape(2, 16)
-    replayed = Replayed(lambda ids: ops.embed(np.ones_like(ids), table), "T")
+    replayed = Replayed(lambda ids: ops.embed(np.ones_like(ids)[:], table), "T")
     with choice.choose(Hardware(device="cpu")).ready().running():
         replayed(np.arange(3))
         _in_freed_memory = [np.full_like(replayed.buffers[0], 0) for _ in range(20)]

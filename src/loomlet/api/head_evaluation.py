@@ -10,7 +10,6 @@ from loomlet.errors import LoomletError
 from loomlet.messages import log
 from loomlet.progress import progress
 from loomlet.tasks import Scores
-from loomlet.tasks.elmo import BothLosses
 from loomlet.tasks.exam import TASKS, Exam, read_labelled
 from loomlet.tasks.head import Head
 from loomlet.tasks.kinds import needs_of
@@ -37,6 +36,8 @@ def _on_documents(head: Head, paths: list[Path], layout: Layout, examples: int, 
     if head.config.kind == "lm":
         return language_model_scores(head.bundle, texts, stride=stride, last_word=last_word, examples=examples)
     if head.config.kind == "elmo":
+        from loomlet.tasks.elmo import BothLosses
+
         return (losses := BothLosses(head.bundle)).scored(losses.batches_of(texts))
     names = (name for name, other in head.bundle.config.heads.items() if other.kind == "next_sentence")
     masking = head if head.config.kind == "masked_lm" else None

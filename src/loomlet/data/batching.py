@@ -71,9 +71,10 @@ class Batcher:
         examples = self._ahead(cursor, self.config.examples or self.config.tokens)
         if not self.config.examples:
             tokens, most = self.tokens_of(examples).cumsum(), self.config.tokens
-            # An epoch's last few batches share its remainder: one of another size would take buffers of its own.
-            if cursor.place + len(examples) == self.count and (batches := round(tokens[-1] / most)) <= 4:
-                most = tokens[-1] // max(1, batches)
-            examples = examples[: max(1, tokens.searchsorted(most, "right"))]
+            count = max(1, tokens.searchsorted(most, "right"))
+            # An epoch's last few batches share what is left: a small one would take buffers of its own.
+            if cursor.place + len(examples) == self.count and (batches := math.ceil(tokens[-1] / most)) <= 4:
+                count = min(count, 1 + tokens.searchsorted(tokens[-1] / max(1, batches)))
+            examples = examples[:count]
         place = cursor.place + len(examples)
         return examples, Cursor(cursor.epoch, place) if place < self.count else Cursor(cursor.epoch + 1, 0)

@@ -9,7 +9,10 @@ from typing import NamedTuple
 from .marks import LETTER, Mark, find_marks, spelt_out
 from .sentences import MAY_END_EARLY, sentence_spans
 
-DATE = r"\d\d?\. (?:Januar|Jänner|Februar|März|April|Mai|Ju[nl]i|August|(?:Sept|Nov|Dez)ember|Oktober)\b"
+DATE = (  # in German
+    r"\d\d?\.\s+(?:(?:Januar|Jänner|Februar|März|April|Mai|Ju[nl]i|August|(?:Sept|Nov|Dez)ember|Oktober)\b"
+    r"|(?:Jan|Febr?|Apr|Aug|Sept?|Okt|Nov|Dez)\.)"
+)
 LIST_MARKER = re.compile(rf"\s*+(?!{DATE})(?:[-–—•·*#>]+|\(?\d{{1,3}}(?:\.\d{{1,3}})*[.)])\s+")
 TIME_CODE = re.compile(r"\s*[\d:.,]+\s*-->\s*\d+:\d\d")
 BLANKED = "open", "close", "emoji"  # so that at a sentence's edge they stay outside it

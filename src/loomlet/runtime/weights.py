@@ -16,7 +16,7 @@ from loomlet.ops.quantised import largest_weight
 from loomlet.store.bundles import Stored
 from loomlet.store.mapped import Arrays, map_arrays, write_arrays
 
-SOURCES = "runtime/weights.py", "runtime/calibration.py", "runtime/calibration.txt", "ops/quantising.py"
+SOURCES = "runtime/weights.py", "runtime/calibration.*", "ops/constants.py", "ops/quantis*.py", "store/mapped.py"
 
 
 def load_weights(stored: Stored, engine: ops.Engine) -> None:
@@ -61,8 +61,8 @@ def _stamp(stored: Stored) -> str:
     """Changes with the weights' files, the model's settings and the code that prepares them."""
     facts = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, stored.files)]
     digest = hashlib.sha256(f"{facts} {stored.bundle.config!r} {largest_weight()}".encode())
-    for source in SOURCES:
-        digest.update((Path(__file__).parents[1] / source).read_bytes())
+    for source in sorted(file for pattern in SOURCES for file in Path(__file__).parents[1].glob(pattern)):
+        digest.update(source.read_bytes())
     return digest.hexdigest()
 
 

@@ -5,10 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from torch import Tensor
 
 from loomlet import ops
-from loomlet.arrays import placed
+from loomlet.arrays import Array, placed
 from loomlet.config.recipe import LossConfig, Recipe
 from loomlet.data.augment import Placeholders, split_pieces
 from loomlet.data.batching import Batcher, shuffled
@@ -26,7 +25,7 @@ from .translation_scores import bleu_metric, corpus_scores
 UNSPACED_LANGUAGES = "zh", "ja", "th", "lo", "km", "my"  # BLEU over words could not show that adapting helped
 
 
-def pair_loss(network: Translating, batch: PairBatch, config: LossConfig, scale: float) -> Tensor:
+def pair_loss(network: Translating, batch: PairBatch, config: LossConfig, scale: float) -> Array:
     if config.consistency:  # a second copy gets other dropout masks
         batch = PairBatch(batch.source + batch.source, batch.inputs + batch.inputs, batch.labels + batch.labels)
         scale /= 2
@@ -89,7 +88,7 @@ class TranslationTask:
             target = split_pieces(target, self.bundle.target.halves, augment.subword_dropout, longest, rng)
         return [PairBatch.of(self.bundle, source, target, reverse)]
 
-    def loss(self, batch: PairBatch, scale: float) -> Tensor:
+    def loss(self, batch: PairBatch, scale: float) -> Array:
         return pair_loss(self.bundle.network, batch, self.recipe.loss, scale)
 
     def validation_loss(self) -> float:

@@ -1,1 +1,1 @@
-"""The tuned CPU path: the functions of `ops/plain.py`, with the same signatures, on Numba kernels."""
+"""The tuned CPU path. `training.py` has each function of `ops/plain.py`, and `running.py` those that int8 needs."""

@@ -69,6 +69,11 @@ def empty(*shape: int, dtype: Any = None) -> Array:
     return torch.frombuffer(lease, dtype=dtype or torch.float32, count=count).resize_(shape)
 
 
+def is_lent(x: np.ndarray) -> bool:
+    """Whether `empty` gave this array, or one that it is a view of."""
+    return is_lent(x.base) if isinstance(x.base, np.ndarray) else isinstance(getattr(x.base, "obj", None), _Lease)
+
+
 def release() -> None:
     """Give the memory back to the system; what is still on loan follows when it returns."""
     _current.get().free.clear()

@@ -31,6 +31,8 @@ from loomlet.machine import cache_folder, processor
 from loomlet.messages import log
 from loomlet.ops.engine import engine
 
+from .arena import is_lent
+
 _first_byte = ctypes.c_char.from_buffer
 _loading = threading.Lock()
 _kernels: dict[str, tuple[int, str, struct.Struct]] = {}  # address, signature, packer
@@ -47,7 +49,8 @@ def openmp() -> ctypes.CDLL | None:
         return None
     library.GOMP_parallel.argtypes = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_uint, ctypes.c_uint
     library.GOMP_parallel.restype = None
-    os.register_at_fork(before=dismiss_team)  # or a child that went on to import PyTorch would wait for them
+    # A child that went on to import PyTorch would wait for threads that it lacks. `engine.py` sees to one that has it.
+    os.register_at_fork(before=lambda: "torch" in sys.modules or dismiss_team())
     return library
 
 
@@ -150,7 +153,7 @@ def launch(name: str, threads: int, *args: Any) -> None:
     if (calls := recorded.get()) is None:
         openmp().GOMP_parallel(address, words, threads, 0)  # type: ignore[union-attr]
     else:
-        calls.append((address, threads, words, [x for x in args if isinstance(x, np.ndarray) and x.base is None]))
+        calls.append((address, threads, words, [x for x in args if isinstance(x, np.ndarray) and not is_lent(x)]))
 
 
 def prepared(name: str, threads: int, *args: Any) -> Callable[[], None]:
