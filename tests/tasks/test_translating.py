@@ -239,7 +239,8 @@ def test_adapting_marian(tiny_checkpoint, files, pairs, tmp_path, shared):
     batch["labels"][batch["labels"] == tokenizer.pad_token_id] = -100
     before = loomlet.evaluate(loomlet.load(start, precision="fp32"), files, beam=1)
     assert before["loss"] == pytest.approx(theirs(**batch).loss.item(), abs=1e-3)
-    loomlet.train("translate", files, from_=start, out=tmp_path / "m", steps=100, settings={"optimizer.rate": 0.01})
+    settings = {"optimizer.rate": 0.01, "validation.never_worse": False}  # BLEU on its ten pairs is chance
+    loomlet.train("translate", files, from_=start, out=tmp_path / "m", steps=100, settings=settings)
     after = loomlet.evaluate(loomlet.resume(tmp_path / "m", steps=102), files, beam=1)
     assert after["loss"] < before["loss"] / 2 and after["chrf"] > before["chrf"]
 

@@ -49,8 +49,7 @@ def openmp() -> ctypes.CDLL | None:
         return None
     library.GOMP_parallel.argtypes = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_uint, ctypes.c_uint
     library.GOMP_parallel.restype = None
-    # A child that went on to import PyTorch would wait for threads that it lacks. `engine.py` sees to one that has it.
-    os.register_at_fork(before=lambda: "torch" in sys.modules or dismiss_team())
+    os.register_at_fork(before=_before_fork)
     return library
 
 
@@ -63,6 +62,12 @@ def dismiss_team() -> None:
     """End the OpenMP threads that have helped this one. With more of them than cores, all sleep between kernels."""
     if pause := getattr(openmp(), "omp_pause_resource_all", None):
         pause(1)
+
+
+def _before_fork() -> None:
+    """A child that went on to import PyTorch would wait for threads that it lacks. `engine.py` sees to the others."""
+    if "torch" not in sys.modules:
+        dismiss_team()
 
 
 def target_machine() -> binding.TargetMachine:
