@@ -9,7 +9,6 @@ import torch
 from loomlet import ops
 from loomlet.config.hardware import Hardware
 from loomlet.ops.constants import ACTIVATIONS
-from loomlet.ops.quantised import largest_weight
 from loomlet.ops.quantising import quantise, unpacked
 from loomlet.runtime.choice import choose
 
@@ -50,14 +49,16 @@ def test_loud_channels_cost_little():
     assert (ops.linear(x, layer, None) - exact).norm() < 0.04 * (exact - exact.mean(0)).norm()
 
 
-def test_the_largest_sums_do_not_overflow(int8):
-    """After the rotation every byte is as large as it can be, on both sides."""
+@pytest.mark.parametrize("channel", [0, 1, 2, 16, 17, 32, 63])
+def test_the_largest_sums_do_not_overflow(int8, channel):
+    """After the rotation every byte is as large as it can be, on both sides. The channel sets the pattern of signs."""
     x = torch.zeros(2, 4096)
-    x[0, ::64], x[1, ::64] = 1, -1
+    x[0, channel::64], x[1, channel::64] = 1, -1
     layer = quantise(x, None, torch.zeros(4096), torch.ones(4096))
-    assert unpacked(layer, 0, 16)[:2].abs().min() == largest_weight()
+    assert unpacked(layer, 0, 16)[:2].abs().min() >= 31
+    torch.testing.assert_close(expected := ops.linear(x, layer, None), x @ x.T, rtol=0.02, atol=0)
     with int8.running():
-        torch.testing.assert_close(ops.linear(x, layer, None, fp32=True), x @ x.T)
+        torch.testing.assert_close(ops.linear(x, layer, None, fp32=True), expected)
 
 
 @pytest.mark.parametrize("size", [1, 15, 16, 33, 48, 1000])

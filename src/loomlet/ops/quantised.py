@@ -18,6 +18,6 @@ class Quantised(NamedTuple):
     outputs: int
 
 
-def largest_weight() -> int:
-    """Without VNNI, x86 adds pairs of products in 16 bits. Giving up a bit there is far faster than any way round."""
-    return 63 if processor().avx2 and not processor().vnni else 127
+def adds_in_16_bits() -> bool:
+    """As x86 does without VNNI, four products at a time."""
+    return processor().avx2 and not processor().vnni

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .constants import BLOCK
-from .quantised import Quantised, largest_weight
+from .quantised import Quantised, adds_in_16_bits
 
 
 def unpacked(layer: Quantised, first: int, end: int) -> Tensor:
@@ -28,10 +28,21 @@ def rotate(x: Tensor) -> Tensor:
     return x
 
 
-def rounded(x: Tensor, most: int = 127) -> tuple[Tensor, Tensor]:
-    """Each row as whole numbers within ±`most`, and its scale."""
-    peaks = x.abs().amax(1, keepdim=True).clamp(min=1e-20)
+def rounded(x: Tensor, sizes: Tensor | None = None, most: int = 127) -> tuple[Tensor, Tensor]:
+    """Each row as whole numbers, and its scale. That makes `most` of the largest of its `sizes`, or of its numbers."""
+    peaks = (x if sizes is None else sizes).abs().amax(1, keepdim=True).clamp(min=1e-20)
     return (x * (most / peaks)).round(), peaks / most
+
+
+def _rounded_weights(x: Tensor) -> tuple[Tensor, Tensor]:
+    """An input is at most 255. So a sum fits 16 bits if its weights of each sign come to 128 or less, once rounded.
+
+    That leaves most weights more than seven bits, and is far faster than wider sums.
+    """
+    if not adds_in_16_bits():
+        return rounded(x)
+    fours = x.unflatten(1, (-1, 2, 8, 2))  # two bytes of a word, in two steps
+    return rounded(x, torch.cat([fours.clamp(min=0), fours.clamp(max=0)], 1).sum((2, 4)).flatten(1), 126)
 
 
 def quantise(weight: Tensor, bias: Tensor | None, mean: Tensor, spread: Tensor) -> Quantised:
@@ -41,7 +52,7 @@ def quantise(weight: Tensor, bias: Tensor | None, mean: Tensor, spread: Tensor) 
     # With random signs, channels that move together do not add up to one spike.
     factors *= torch.randint(2, factors.shape, generator=torch.Generator().manual_seed(0)) * 2 - 1
     padding = -len(weight) % BLOCK
-    parts = (rounded(rotate(part / factors) / BLOCK, largest_weight()) for part in weight.split(256))
+    parts = (_rounded_weights(rotate(part / factors) / BLOCK) for part in weight.split(256))
     numbers, scales = zip(*((part.to(torch.int8), scale) for part, scale in parts), strict=True)
     whole = F.pad(torch.cat(numbers), (0, 0, 0, padding))
     return Quantised(

@@ -12,7 +12,7 @@ from loomlet.machine import cache_folder, memory
 from loomlet.messages import log
 from loomlet.models.layers import Linear
 from loomlet.models.network import Network
-from loomlet.ops.quantised import largest_weight
+from loomlet.ops.quantised import adds_in_16_bits
 from loomlet.store.bundles import Stored
 from loomlet.store.mapped import Arrays, map_arrays, write_arrays
 
@@ -60,7 +60,7 @@ def _cached(stored: Stored) -> Arrays:
 def _stamp(stored: Stored) -> str:
     """Changes with the weights' files, the model's settings and the code that prepares them."""
     facts = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, stored.files)]
-    digest = hashlib.sha256(f"{facts} {stored.bundle.config!r} {largest_weight()}".encode())
+    digest = hashlib.sha256(f"{facts} {stored.bundle.config!r} {adds_in_16_bits()}".encode())
     for source in sorted(file for pattern in SOURCES for file in Path(__file__).parents[1].glob(pattern)):
         digest.update(source.read_bytes())
     return digest.hexdigest()

@@ -91,8 +91,14 @@ def _move(builder: ir.IRBuilder, pointer: ir.Value, count: ir.Value, element: ir
     def whole() -> ir.Value:
         return builder.load(at, align=1) if x is None else builder.store(x, at, align=1)
 
+    def few() -> ir.Value:
+        """Without AVX-512, a mask over bf16 is a test for each lane, and a head of 16 or 48 often has none left."""
+        nothing = kind(None) if x is None else None
+        return either(builder, builder.icmp_signed(">", count, I64(0)), some, lambda: nothing)
+
+    part = some if element == F32 or processor().avx512 else few
     is_whole = builder.icmp_signed(">=", count, I64(LANES))
-    return either(builder, call(builder, "llvm.expect.i1", is_whole.type, is_whole, is_whole.type(1)), whole, some)
+    return either(builder, call(builder, "llvm.expect.i1", is_whole.type, is_whole, is_whole.type(1)), whole, part)
 
 
 def _load_bf16(builder: ir.IRBuilder, pointer: ir.Value, count: ir.Value) -> ir.Value:
