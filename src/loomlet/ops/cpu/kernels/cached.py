@@ -118,6 +118,8 @@ def attend_cached(thread: int, threads: int, rows: int, heads: int, size: int, q
             attend_row(count, 64, width, bf16(query), bf16(keys), slots, at, lengths[row], bf16(result), scratch)
         elif is_bf16(cache) and size == 32:
             attend_row(count, 32, width, bf16(query), bf16(keys), slots, at, lengths[row], bf16(result), scratch)
+        elif is_bf16(cache) and size == 16:
+            attend_row(count, 16, width, bf16(query), bf16(keys), slots, at, lengths[row], bf16(result), scratch)
         else:
             attend_row(count, size, width, query, keys, slots, at, lengths[row], result, scratch)
 

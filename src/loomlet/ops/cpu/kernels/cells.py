@@ -1,6 +1,6 @@
 """One step of an LSTM's or a GRU's gates. If `d_state` is given, it is the backward pass, which computes them again."""
 
-from .functions import share, sigmoid
+from .functions import load_if_given, share, sigmoid
 from .lanes import LANES, Lanes, inline, larger, magnitude, where
 from .memory import Floats, fp32, given, load, store
 
@@ -31,7 +31,7 @@ def lstm(thread: int, threads: int, rows: int, width: int, clip: float, inputs: 
                 store(fp32(onward) + at, n, cell)
                 continue
             d_out = load(out + at, n)
-            d = d_out * show * (1.0 - shown * shown) + load(fp32(onward) + at, n if given(onward) else 0)
+            d = d_out * show * (1.0 - shown * shown) + load_if_given(fp32(onward), at, n)
             d = where(magnitude(free) < clip, d, 0.0)
             store(d_inputs + i, n, d * news * write * (1.0 - write))
             store(d_inputs + f, n, d * old * hold * (1.0 - hold))
@@ -55,7 +55,7 @@ def gru(thread: int, threads: int, rows: int, width: int, clip: float, inputs: F
                 store(out + at, n, news + hold * (old - news))
                 store(fp32(onward) + at, n, news + hold * (old - news))
                 continue
-            d = load(out + at, n) + load(fp32(onward) + at, n if given(onward) else 0)
+            d = load(out + at, n) + load_if_given(fp32(onward), at, n)
             d_news = d * (1.0 - hold) * (1.0 - news * news)
             d_reset, d_hold = d_news * recalled * reset * (1.0 - reset), d * (old - news) * hold * (1.0 - hold)
             store(d_inputs + r, n, d_reset)

@@ -1,17 +1,17 @@
 """Looking rows up in a table, and adding their gradients back."""
 
-from .functions import share
+from .functions import load_if_given, share
 from .lanes import LANES
-from .memory import Floats, Ints, fp32, given, load, store
+from .memory import Floats, Ints, fp32, load, store
 
 
 def embed(thread: int, threads: int, rows: int, width: int, table: Floats, ids: Ints, scale: float,
           onto: Floats, out: Floats) -> None:  # fmt: skip
     first, end = share(thread, threads, rows)
     for row in range(first, end):
-        token, place = table + ids[row] * width, fp32(onto) + row * width
+        token = table + ids[row] * width
         for j in range(0, width, LANES):
-            x = load(token + j, width - j) * scale + load(place + j, width - j if given(onto) else 0)
+            x = load(token + j, width - j) * scale + load_if_given(fp32(onto), row * width + j, width - j)
             store(fp32(out) + (row * width + j), width - j, x)
 
 

@@ -2,7 +2,8 @@
 
 from loomlet.ops.constants import ACTIVATIONS, MIXERS, ROW_STRIDE
 
-from .lanes import Lanes, as_bits, as_reals, inline, lane_numbers, larger, magnitude, where
+from .lanes import Lanes, as_bits, as_reals, fill, inline, lane_numbers, larger, magnitude, where
+from .memory import Floats, given, load
 
 RELU, GELU, GELU_TANH, TANH = (ACTIVATIONS.index(name) for name in ("relu", "gelu", "gelu_tanh", "tanh"))
 HIDDEN = -1e30  # a score that gets no weight
@@ -17,6 +18,12 @@ def share(thread: int, threads: int, count: int) -> tuple[int, int]:
 @inline
 def ceil_div(count: int, size: int) -> int:
     return (count + size - 1) // size
+
+
+@inline
+def load_if_given(x: Floats, at: int, count: int) -> Lanes:
+    """Or else zeros. Even a load of no numbers is slow at address 0."""
+    return load(x + at, count) if given(x) else fill(0.0)
 
 
 @inline

@@ -4,7 +4,7 @@ from loomlet.machine import processor
 from loomlet.ops.cpu import blocking
 from loomlet.ops.cpu.blocking import BLOCK_COLUMNS, BLOCK_ROWS, BLOCK_WORDS, PACKED_ROWS
 
-from .functions import activate, ceil_div, keep, share
+from .functions import activate, ceil_div, keep, load_if_given, share
 from .lanes import LANES, as_reals, inline, where
 from .memory import Floats, fp32, given, is_bf16, load, load_halves, load_pairs, prefetch, store, transpose
 from .shortening import short_words
@@ -131,7 +131,7 @@ def multiply(thread: int, threads: int, batches: int, rows: int, columns: int, d
         for column in range(first_column, end_column, BLOCK_COLUMNS):
             width = min(BLOCK_COLUMNS, end_column - column)
             for j in range(0, BLOCK_COLUMNS, LANES):
-                store(start + j, LANES, load(bias + (column + j), width - j if given(bias) else 0))
+                store(start + j, LANES, load_if_given(bias, column + j, width - j))
             for part in range(ceil_div(depth, block_depth)):
                 k = part * block_depth
                 deep = min(block_depth, depth - k)
