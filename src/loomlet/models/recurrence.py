@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from loomlet import ops
-from loomlet.arrays import placed
+from loomlet.arrays import as_numpy, placed
 from loomlet.packing import Pack, places_within
 
 from .layers import Linear
@@ -28,7 +28,7 @@ class Steps(NamedTuple):
 
     @classmethod
     def of(cls, pack: Pack, backwards: bool = False) -> Steps:
-        offsets = pack.offsets.cpu().numpy()
+        offsets = as_numpy(pack.offsets)
         order = np.argsort(-np.diff(offsets), kind="stable")
         sizes = np.bincount(places_within(np.diff(offsets)))
         step, sequence = np.arange(len(sizes)).repeat(sizes), order[places_within(sizes)]

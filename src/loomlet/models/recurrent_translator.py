@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from loomlet import ops
-from loomlet.arrays import placed
+from loomlet.arrays import as_numpy, placed
 from loomlet.config.model import ModelConfig
 from loomlet.packing import Pack, places_within
 
@@ -63,7 +63,7 @@ class RecurrentTranslator(Network):
         """[T] -> [T, D]."""
         assert context.memory
         (memory, sources), steps, device = context.memory, Steps.of(context.pack), ids.device
-        starts, lengths = (x[steps.sequences].cpu().numpy() for x in (sources.offsets, sources.lengths))
+        starts, lengths = (as_numpy(x[steps.sequences]) for x in (sources.offsets, sources.lengths))
         memory = ops.embed(placed(starts.repeat(lengths) + places_within(lengths), device), memory)
         sources, queries = Pack.of(lengths, device), Pack.of([1] * len(lengths), device)
         (fed, states), keys_values, step, outputs = (

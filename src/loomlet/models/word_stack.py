@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from loomlet import ops
-from loomlet.arrays import placed
+from loomlet.arrays import as_numpy, placed
 from loomlet.config.model import ModelConfig
 from loomlet.config.words import WordsConfig
 from loomlet.packing import Pack
@@ -31,7 +31,7 @@ class WordStack(Module):
         """[T] -> [T, D], or the `wanted` rows of that. Each of a word's tokens gets the word's state."""
         pack = context.pack
         if self.elmo and self.mix:
-            sentences = Sentences.of(ids.cpu().numpy(), pack.offsets.cpu().numpy(), self.marker)
+            sentences = Sentences.of(as_numpy(ids), as_numpy(pack.offsets), self.marker)
             layers = [torch.cat(both, 1) for both in zip(*self.elmo(sentences, table, 0.0), strict=True)]
             real, words = (placed(x, ids.device) for x in (np.flatnonzero(sentences.words > 1), sentences.of_token))
             x, pack = self.mix([layer[real] for layer in layers]), Pack.of(sentences.lengths - 2, ids.device)

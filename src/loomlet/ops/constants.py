@@ -7,3 +7,8 @@ ROW_STRIDE = 0x3779B1
 MIXERS = (0x2C1B3C6D, 0x297A2D39, 0x68E31DA5)
 
 BLOCK = 64  # channels that are rotated together, in int8
+
+
+def activation_number(name: str | None) -> int:
+    """As kernels know it; -1 is none."""
+    return ACTIVATIONS.index(name) if name else -1

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from loomlet import ops
+from loomlet.arrays import as_numpy
 from loomlet.config.generation import Lengths
 from loomlet.data.unseen import as_seen
 from loomlet.data.vocabulary import Vocabulary
@@ -122,4 +123,4 @@ def _names(vocabulary: Vocabulary, ids: Sequence[int]) -> list[str]:
 
 
 def _attention(queries: list[str], keys: list[str], layers: list[Tensor]) -> Attention:
-    return Attention(queries, keys, torch.stack(layers).cpu().numpy())
+    return Attention(queries, keys, as_numpy(torch.stack(layers)))

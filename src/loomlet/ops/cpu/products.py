@@ -8,7 +8,7 @@ from torch.autograd import Function
 
 from loomlet.machine import processor
 from loomlet.ops import plain
-from loomlet.ops.constants import ACTIVATIONS
+from loomlet.ops.constants import activation_number
 from loomlet.ops.engine import engine
 from loomlet.ops.noise import NO_DROPOUT, Dropout
 from loomlet.ops.quantised import Quantised
@@ -50,7 +50,7 @@ def matmul(
     assert b.shape[-2] == depth
     if out is None:
         out = empty(*stack, rows, columns, dtype=now.dtype)
-    kind = ACTIVATIONS.index(activation) if activation else -1
+    kind = activation_number(activation)
     ending = scale, addend, addend_scale, factor, kind, slope, *dropout
     threads = now.threads if batches * rows * columns * depth > WORTH_SHARING else 1
 
@@ -158,7 +158,7 @@ def feed_forward(
 
 def integer_linear(x: Tensor, layer: Quantised, fp32: bool, activation: str | None) -> Tensor:
     """Where there are no tiles. PyTorch's activations would round the end of a tensor differently from the rest."""
-    shape, kind = (len(x), layer.outputs), ACTIVATIONS.index(activation) if activation else -1
+    shape, kind = (len(x), layer.outputs), activation_number(activation)
     sums = empty(*shape).copy_(plain.integer_linear(x, layer, True, None))
     out = empty(*shape, dtype=torch.float32 if fp32 else engine().dtype)
     launch("finish", engine().threads, *shape, sums, out, 1.0, None, 0.0, None, kind, None, *NO_DROPOUT)

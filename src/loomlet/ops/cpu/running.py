@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from loomlet.arrays import Array, as_numpy, dense, floats, place_of, placed, row_stride
 from loomlet.machine import processor
 from loomlet.ops.beams import HORIZON, Beams
-from loomlet.ops.constants import ACTIVATIONS
+from loomlet.ops.constants import activation_number
 from loomlet.ops.engine import engine
 from loomlet.ops.noise import Dropout
 from loomlet.ops.quantised import Quantised
@@ -47,7 +47,7 @@ def integer_linear(x: Array, layer: Quantised, fp32: bool, activation: str | Non
     assert inputs == len(layer.factors)
     out = empty(rows, layer.outputs, dtype=floats(x, now.bf16 and not fp32))
     scratch = empty(now.threads, (INTEGER_BYTES // 4 + 3 * inputs + 1024) // 16 * 16, dtype=floats(x))
-    kind = ACTIVATIONS.index(activation) if activation else -1
+    kind = activation_number(activation)
     launch("integer_linear", now.threads, rows, inputs, layer.outputs, dense(x), *layer[:-1], kind, out,
            scratch, scratch.shape[1])  # fmt: skip
     return out
