@@ -91,4 +91,4 @@ def test_help_imports_nothing_heavy():
         [sys.executable, "-X", "importtime", "-m", "loomlet", "--help"], capture_output=True, text=True
     )
     assert "translate" in trace.stdout
-    assert not [name for name in ("torch", "numpy", "pydantic") if name in trace.stderr]
+    assert not [name for name in ("torch", "numpy", "msgspec") if name in trace.stderr]

@@ -13,7 +13,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 import loomlet
-from loomlet.cli.commands import app_for
+from loomlet.cli.commands import app
 from loomlet.cli.streams import _as_they_arrive
 from loomlet.data.table_formats import Row
 from loomlet.data.tables import open_table
@@ -35,7 +35,7 @@ def run(capsys, monkeypatch, tmp_path):
         csv.writer(file).writerows([NAMES, *ROWS])
 
     def run(*arguments):
-        app_for([])(list(map(str, arguments)), standalone_mode=False)
+        app(list(map(str, arguments)), standalone_mode=False)
         return capsys.readouterr().out
 
     return run

@@ -13,6 +13,7 @@ import loomlet
 from loomlet import LoomletError
 from loomlet.api.export import export
 from loomlet.config.generation import DecodingConfig
+from loomlet.config.model import ModelConfig
 from loomlet.data.vocabulary import learn_subwords, learn_words
 from loomlet.models.first_weights import initialise
 from loomlet.store.folder import Bundle, FolderConfig
@@ -55,7 +56,7 @@ def test_every_shape_translates_the_same(settings, pairs, tmp_path):
     shape = {"width": 24, "heads": 3, "ffn_width": 40, "layers": 3, "decoder_layers": 2, "max_positions": 40} | settings
     words = shape.pop("words", False)
     sides = [learn_words(sources, None), learn_words(targets, None)] if words else [learn_subwords(sources, 500)] * 2
-    config = FolderConfig(model=shape, decoding=DecodingConfig(), joint_vocabulary=not words, longest=39)
+    config = FolderConfig(model=ModelConfig(**shape), decoding=DecodingConfig(), joint_vocabulary=not words, longest=39)
     bundle, generator = Bundle.blank(config, *sides), torch.Generator().manual_seed(0)
     initialise(bundle.network, config.model, seed=0)
     weights = bundle.network.state_dict()

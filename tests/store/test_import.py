@@ -332,7 +332,7 @@ def as_sentence_model(folder, pooling, last="Normalize", place="1_Pooling"):
 )
 def test_sentence_settings_are_read(tiny_checkpoint, pooling, expected):
     bundle = open_model(as_sentence_model(tiny_checkpoint("roberta"), pooling)).bundle
-    assert dict(bundle.config.embedding) == {"pooling": expected, "trained": True, "normalise": True, "window": 20}
+    assert bundle.config.embedding.settings() == {"pooling": expected, "trained": True, "normalise": True, "window": 20}
     assert bundle.vocabulary.encode(["A DOG"]) == bundle.vocabulary.encode(["a dog"])
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from copy import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -93,7 +94,7 @@ def test_named_tasks_share_an_epoch_and_train_only_their_own_heads():
 def test_tasks_with_unlike_batches_are_spread_evenly():
     trainer, turns = make_trainer({"budget.epochs": 1}, counts=(400, 1600)), []
     small, choose = trainer.tasks["head400"], trainer.next_task
-    small.batcher.config = small.batcher.config.model_copy(update={"examples": 2})
+    small.batcher.config = replace(small.batcher.config, examples=2)
     trainer.next_task = lambda: turns.append(choose()) or turns[-1]
     run(trainer)
     assert turns[:200].count("head400") == pytest.approx(100, abs=15)

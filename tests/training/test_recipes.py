@@ -93,7 +93,7 @@ def test_auto_grows_with_data_and_time_and_regularises_repeats():
 
 @pytest.mark.parametrize("model", [{"width": 100}, {"heads": 3}, {"heads": 32}, {"width": 7}])
 def test_auto_fits_its_choices_around_the_users(model):
-    assert auto(30_000, model=model).model.model_dump().items() >= model.items()
+    assert auto(30_000, model=model).model.settings().items() >= model.items()
 
 
 @pytest.mark.parametrize("budget", [{}, {"minutes": None}])

@@ -41,4 +41,4 @@ def describe(bundle: Bundle | StackBundle) -> dict[str, Any]:
             facts["labels"] = ", ".join(labels)
     network = bundle.network
     facts |= {"parameters": network.size, "vocab_size": network.vocab_size}
-    return facts | bundle.config.model.model_dump(include=shape)
+    return facts | {key: value for key, value in bundle.config.model.settings().items() if key in shape}

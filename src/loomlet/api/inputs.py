@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from loomlet.config.schema import given
 from loomlet.data.columns import Layout
 from loomlet.errors import LoomletError
 
@@ -64,7 +65,7 @@ def _names(columns: Columns) -> tuple[str, ...]:
 
 def applicable(task: str, allowed: Collection[str], **options: Any) -> dict[str, Any]:
     """The options that were given, provided that they all apply to the task."""
-    given = {name: value for name, value in options.items() if value is not None}
-    if stray := [f"--{name}".replace("_", "-") for name in given if name not in allowed]:
+    options = given(options)
+    if stray := [f"--{name}".replace("_", "-") for name in options if name not in allowed]:
         raise LoomletError(f"{stray[0]} does not apply to this model's task, {task}. Leave it out.")
-    return given
+    return options

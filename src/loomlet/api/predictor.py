@@ -1,7 +1,7 @@
 """A model of one stack, as users hold it: `predict` and `embed`."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from copy import replace
 from itertools import batched
 from typing import TYPE_CHECKING, Any
 
@@ -93,7 +93,7 @@ class Predictor(Model):
                 "pooling": pooling or config.pooling,
                 "normalise": config.normalise if normalise is None else normalise,
             }
-            config = EmbeddingConfig.checked(config.model_dump() | given)
+            config = EmbeddingConfig.checked(config.settings() | given)
         blocks = [np.zeros((0, self.bundle.config.model.width), np.float32)]
         with self.engine.running():
             for window in in_windows(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from loomlet.config.hardware import Hardware, hardware_of
 from loomlet.config.recipe import Budget
-from loomlet.config.schema import merge
+from loomlet.config.schema import given, merge
 from loomlet.errors import LoomletError
 from loomlet.training.presets import check_settings
 from loomlet.training.run_folder import Request, RunFolder
@@ -82,13 +82,9 @@ def resume(
     return _load(folder, Hardware.checked(hardware))
 
 
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if value is not None}
-
-
 def as_settings(**options: Any) -> dict[str, Any]:
     """The options that `train` has names for, as recipe keys."""
-    keys = {"from_": "from"} | {unit: f"budget.{unit}" for unit in Budget.model_fields}
+    keys = {"from_": "from"} | {unit: f"budget.{unit}" for unit in Budget.__struct_fields__}
     return {keys.get(name, name): value for name, value in given(options).items()}
 
 
@@ -120,11 +116,11 @@ def resume_training(path: Path, budget: Budget, hardware: dict[str, Any], starte
     with own_folder(path.expanduser(), resuming=True) as own, (folder := RunFolder(own)).reopened() as request:
         from loomlet.training.run import resume_run
 
-        request.hardware = Hardware.checked(request.hardware.model_dump() | hardware)
+        request.hardware = Hardware.checked(request.hardware.settings() | hardware)
         return resume_run(folder, request, started, budget)
 
 
 def _load(folder: str | Path, hardware: Hardware) -> Model:
     from .loading import load
 
-    return load(folder, **hardware.model_dump())
+    return load(folder, **hardware.settings())

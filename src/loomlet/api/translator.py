@@ -51,7 +51,7 @@ class Translator(Model):
                      min_tokens: int = 0, max_tokens: int | None = None) -> list[Translation]:  # fmt: skip
         """The same as objects, with `text`, `confidence` and `flags`."""
         config, terms = self.bundle.config.decoding, self.glossary(glossary)
-        config = config if beam is None else DecodingConfig.checked(config.model_dump() | {"beam": beam})
+        config = config if beam is None else DecodingConfig.checked(config.settings() | {"beam": beam})
         lengths = Lengths.checked({"min_tokens": min_tokens, "max_tokens": max_tokens})
         windows = in_windows(map(checked_text, [texts] if isinstance(texts, str) else texts), lambda text: [text])
         with self.engine.running():

@@ -13,7 +13,6 @@ STARTED = time.monotonic()  # `--minutes` counts from here
 
 def main() -> None:
     """A fifth of a short command would go on collecting garbage while libraries are imported, and on unloading them."""
-    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # it would search every installed package for some
     gc.set_threshold(1_000_000)
     gc.callbacks.append(lambda *_: gc.set_threshold(100_000))  # only the first collection waits so long
     succeeded = False
@@ -27,12 +26,12 @@ def _run() -> None:
     from loomlet.errors import LoomletError
     from loomlet.messages import log
 
-    from .commands import app_for
+    from .commands import app
 
     sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app_for(sys.argv[1:])(prog_name="loomlet")
+        app(prog_name="loomlet")
     except SystemExit as ending:
         if ending.code:
             raise

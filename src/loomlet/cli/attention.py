@@ -2,15 +2,15 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+from click import Argument, Option, command
 
 from loomlet.errors import LoomletError
 from loomlet.files import check_out, output_file
 from loomlet.messages import log
 
-from .options import Device, Model, Precision, Threads
+from .options import HARDWARE, MODEL, PATH
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,22 +21,31 @@ FORMATS = ".png", ".svg", ".pdf"
 INCHES_A_TOKEN = 0.19
 
 
+@command(params=[
+    MODEL,
+    Argument(["text"], help="A sentence. A translator translates it first."),
+    Option(["--out"], type=PATH, required=True, help="The picture: .png, .svg or .pdf."),
+    Option(["--layer"], type=int, help="From 1. By default, the last."),
+    Option(["--head"], type=int, help="From 1. By default, all of them side by side."),
+    Option(["--kind"], metavar="cross|encoder|decoder", help="Of a translator."),
+    *HARDWARE,
+])  # fmt: skip
 def attention(
-    model: Model,
-    text: Annotated[str, Argument(help="A sentence. A translator translates it first.")],
-    out: Annotated[Path, Option(help="The picture: .png, .svg or .pdf.")],
-    layer: Annotated[int | None, Option(help="From 1. By default, the last.")] = None,
-    head: Annotated[int | None, Option(help="From 1. By default, all of them side by side.")] = None,
-    kind: Annotated[str | None, Option(metavar="cross|encoder|decoder", help="Of a translator.")] = None,
-    device: Device = None, precision: Precision = None, threads: Threads = None,
-) -> None:  # fmt: skip
+    model: str,
+    text: str,
+    out: Path,
+    layer: int | None,
+    head: int | None,
+    kind: str | None,
+    **hardware: Any,
+) -> None:
     """Draw where each token looks."""
     check_out(out, None)
     if out.suffix.lower() not in FORMATS:
         raise LoomletError(f"Give --out a name that ends in {', '.join(FORMATS)}, not {out.name}.")
     from loomlet.api.loading import load
 
-    figure = draw(load(model, device=device, precision=precision, threads=threads).attention(text, kind), layer, head)
+    figure = draw(load(model, **hardware).attention(text, kind), layer, head)
     with output_file(out) as file:
         figure.savefig(file, format=out.suffix[1:], dpi=min(150, 4000 / figure.get_figwidth()))
     log.info("Wrote %s. Each row shows where that token looks.", out)

@@ -3,49 +3,50 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument, Option
+from click import Argument, IntRange, Option, command
 
 from loomlet.errors import LoomletError
 
-from .options import Device, Json, Model, Precision, Threads
+from .options import HARDWARE, JSON, MODEL, PATH, repeated
 
 
+@command(params=[
+    MODEL,
+    Argument(["prompt"], required=False, help="The text to continue. By default, standard input."),
+    Option(["--max-tokens"], type=int, help="By default 128, or what the context has room for."),
+    Option(["--min-tokens"], type=int, help="The text may not end sooner."),
+    Option(["--temperature"], type=float, help="0 is greedy. By default 1."),
+    Option(["--top-k"], type=int, help="Sample among this many; 0 is all. By default 40."),
+    Option(["--top-p"], type=float, help="Sample among the fewest that hold this much probability."),
+    Option(["--repetition-penalty"], type=float, help="Above 1, tokens already used become rarer."),
+    Option(["--seed"], type=int, help="The same seed gives the same text."),
+    repeated("--stop", help="End before this string. May be repeated."),
+    Option(["--samples"], type=IntRange(1), help="Continuations for each prompt."),
+    Option(["--lines"], is_flag=True, help="Each line of standard input is a prompt."),
+    Option(["--summarise"], is_flag=True, help="Summarise the prompt."),
+    Option(["--translate-like"], type=PATH, help="Translate the prompt as this table's pairs do."),
+    Option(["--answer"], is_flag=True, help="Answer the prompt, which is a question."),
+    Option(["--context"], type=PATH, help="A text file for --answer to read first."),
+    repeated("--choice", help="Pick the likeliest of these to follow. Repeat it."),
+    JSON, *HARDWARE,
+])  # fmt: skip
 def generate(
-    model: Model,
-    prompt: Annotated[str | None, Argument(help="The text to continue. By default, standard input.")] = None,
-    max_tokens: Annotated[int | None, Option(help="By default 128, or what the context has room for.")] = None,
-    min_tokens: Annotated[int | None, Option(help="The text may not end sooner.")] = None,
-    temperature: Annotated[float | None, Option(help="0 is greedy. By default 1.")] = None,
-    top_k: Annotated[int | None, Option(help="Sample among this many; 0 is all. By default 40.")] = None,
-    top_p: Annotated[float | None, Option(help="Sample among the fewest that hold this much probability.")] = None,
-    repetition_penalty: Annotated[float | None, Option(help="Above 1, tokens already used become rarer.")] = None,
-    seed: Annotated[int | None, Option(help="The same seed gives the same text.")] = None,
-    stop: Annotated[list[str] | None, Option(help="End before this string. May be repeated.")] = None,
-    samples: Annotated[int | None, Option(min=1, help="Continuations for each prompt.")] = None,
-    lines: Annotated[bool, Option("--lines", help="Each line of standard input is a prompt.")] = False,
-    summarise: Annotated[bool, Option("--summarise", help="Summarise the prompt.")] = False,
-    translate_like: Annotated[Path | None, Option(help="Translate the prompt as this table's pairs do.")] = None,
-    answer: Annotated[bool, Option("--answer", help="Answer the prompt, which is a question.")] = False,
-    context: Annotated[Path | None, Option(help="A text file for --answer to read first.")] = None,
-    choice: Annotated[list[str] | None, Option(help="Pick the likeliest of these to follow. Repeat it.")] = None,
-    json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
+    model: str, prompt: str | None, samples: int | None, lines: bool, summarise: bool, translate_like: Path | None,
+    answer: bool, context: Path | None, choice: Sequence[str] | None, json: bool, device: str | None,
+    precision: str | None, threads: int | None, **sampling: Any,
 ) -> None:  # fmt: skip
     """Continue a prompt, or summarise, translate, answer or choose with no training."""
     from loomlet.api.loading import load
+    from loomlet.config.schema import given
     from loomlet.data.parallel import Columns, read_pairs
     from loomlet.data.text import read_text, stream_lines
 
     from .outputs import json_lines, text_writer
     from .streams import arriving_lines
 
-    options: dict[str, Any] = {
-        "max_tokens": max_tokens, "min_tokens": min_tokens, "temperature": temperature, "top_k": top_k,
-        "top_p": top_p, "repetition_penalty": repetition_penalty, "seed": seed, "stop": stop or None,
-    }  # fmt: skip
-    options = {key: value for key, value in options.items() if value is not None}
-    answer = answer or bool(context)
+    options, answer = given(sampling), answer or bool(context)
     if (modes := sum(map(bool, [samples, summarise, translate_like, answer, choice]))) > 1:
         raise LoomletError("Give only one of --samples, --summarise, --translate-like, --answer and --choice.")
     if lines and prompt is not None:

@@ -3,29 +3,34 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from typer import Argument, Option
+from click import Argument, IntRange, Option, command
 
 from loomlet.errors import LoomletError
 from loomlet.files import check_out
 from loomlet.messages import log
 
 from . import show
-from .options import Abstain, Beam, Choice, Device, Glossary, Header, Json, Model, Precision, Sheet, Text, Threads
+from .options import ABSTAIN, CHOICE, HARDWARE, JSON, MODEL, PATH, SEARCH, TABLE, TEXT, repeated
 
 if TYPE_CHECKING:
     from loomlet.api.predictor import Predictor
 
-File = Annotated[Path | None, Argument(help="A table, or a text on each line. By default, standard input.")]
-Out = Annotated[Path | None, Option(help="Write here: text, .csv, .tsv, .jsonl, .xlsx or .parquet.")]
+FILE = Argument(
+    ["file"], type=PATH, required=False, help="A table, or a text on each line. By default, standard input."
+)
+OUT = Option(["--out"], type=PATH, help="Write here: text, .csv, .tsv, .jsonl, .xlsx or .parquet.")
 
 
+@command(params=[
+    MODEL,
+    Argument(["file"], type=PATH, required=False, help="Text or XLIFF. By default, standard input."),
+    OUT, *SEARCH, JSON, *HARDWARE,
+])  # fmt: skip
 def translate(
-    model: Model,
-    file: Annotated[Path | None, Argument(help="Text or XLIFF. By default, standard input.")] = None,
-    out: Out = None, beam: Beam = None, glossary: Glossary = None,
-    json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
+    model: str, file: Path | None, out: Path | None, beam: int | None, glossary: Path | None, json: bool,
+    **hardware: Any,
 ) -> None:  # fmt: skip
     """Translate text, one line out for each line in; or fill the empty targets of an XLIFF file."""
     from loomlet.data.tables import MEMORIES, TABLES, XLIFF
@@ -46,7 +51,7 @@ def translate(
 
     from .results import write_translations
 
-    loaded = load(model, device=device, precision=precision, threads=threads)
+    loaded = load(model, **hardware)
     translations, options = loaded.translations, {"beam": beam, "glossary": loaded.glossary(glossary)}
     if source:
         write_translations(source, lambda inputs: translations([line for (line,) in inputs], **options), out, json)
@@ -54,12 +59,16 @@ def translate(
         loaded.translate_xliff(file, out, **options)
 
 
+@command(params=[
+    MODEL, FILE, OUT,
+    repeated("--task", metavar="NAME", help="Which head; repeat it for several."),
+    Option(["--top"], type=IntRange(1), help="Also give this many likeliest labels or words."),
+    ABSTAIN, TEXT, CHOICE, *TABLE, JSON, *HARDWARE,
+])  # fmt: skip
 def predict(
-    model: Model, file: File = None, out: Out = None,
-    task: Annotated[list[str] | None, Option(metavar="NAME", help="Which head; repeat it for several.")] = None,
-    top: Annotated[int | None, Option(min=1, help="Also give this many likeliest labels or words.")] = None,
-    abstain: Abstain = None, text: Text = None, choice: Choice = None, header: Header = None, sheet: Sheet = None,
-    json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
+    model: str, file: Path | None, out: Path | None, task: Sequence[str] | None, top: int | None, abstain: float | None,
+    text: Sequence[str] | None, choice: Sequence[str] | None, header: bool | None, sheet: str | None, json: bool,
+    **hardware: Any,
 ) -> None:  # fmt: skip
     """Classify, score, rank, choose, tag, answer or fill in [MASK]."""
     from .outputs import check_table_out
@@ -71,7 +80,7 @@ def predict(
     from .results import write_predictions
     from .streams import Source
 
-    loaded = _predictor(model, "predict", device, precision, threads)
+    loaded = _predictor(model, "predict", hardware)
     heads = [loaded.predicting_head(name) for name in dict.fromkeys(task or [None])]  # type: ignore[list-item]
     names = [head.name for head in heads]
 
@@ -88,14 +97,16 @@ def predict(
     write_predictions(source, run, columns, out, json)
 
 
+@command(params=[
+    MODEL, FILE,
+    Option(["--out"], type=PATH, required=True, help="A .npy file, for a float32 row for each text."),
+    Option(["--pooling"], metavar="first|mean|max|last", help="By default, the model's own."),
+    Option(["--normalise/--no-normalise"], default=None, help="To length 1. By default, as the model does."),
+    TEXT, *TABLE, JSON, *HARDWARE,
+])  # fmt: skip
 def embed(
-    model: Model,
-    out: Annotated[Path, Option(help="A .npy file, for a float32 row for each text.")],
-    file: File = None,
-    pooling: Annotated[str | None, Option(metavar="first|mean|max|last", help="By default, the model's own.")] = None,
-    normalise: Annotated[bool | None, Option(help="To length 1. By default, as the model does.")] = None,
-    text: Text = None, header: Header = None, sheet: Sheet = None,
-    json: Json = False, device: Device = None, precision: Precision = None, threads: Threads = None,
+    model: str, file: Path | None, out: Path, pooling: str | None, normalise: bool | None, text: Sequence[str] | None,
+    header: bool | None, sheet: str | None, json: bool, **hardware: Any,
 ) -> None:  # fmt: skip
     """Turn each text into a vector."""
     from loomlet.api.inputs import layout_of
@@ -108,7 +119,7 @@ def embed(
     if out.suffix.lower() != ".npy":
         raise LoomletError(f"Vectors are saved in NumPy's format. Give --out a name that ends in .npy, not {out.name}.")
     source, rows = Source.of(file, layout_of(text, None, header, sheet), Needs()), 0
-    run = partial(_predictor(model, "embed", device, precision, threads).embed, pooling=pooling, normalise=normalise)
+    run = partial(_predictor(model, "embed", hardware).embed, pooling=pooling, normalise=normalise)
     width = run([]).shape[1]
     with array_writer(out, width) as write:
         for window in source.windows("Embedding", to_screen=False):
@@ -120,9 +131,9 @@ def embed(
         log.info("Wrote %s vectors of width %s to %s.", f"{rows:,}", width, out)
 
 
-def _predictor(model: str, verb: str, device: str | None, precision: str | None, threads: int | None) -> Predictor:
+def _predictor(model: str, verb: str, hardware: dict[str, Any]) -> Predictor:
     from loomlet.api.loading import load
 
-    loaded = load(model, device=device, precision=precision, threads=threads)
+    loaded = load(model, **hardware)
     getattr(loaded, verb)  # any other kind of model says here what it can do instead
     return cast("Predictor", loaded)

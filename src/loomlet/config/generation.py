@@ -1,37 +1,35 @@
 """How text is generated."""
 
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from msgspec import Meta
 
-from .schema import Section
+from .schema import NonNegativeFloat, NonNegativeInt, PositiveInt, Section
 
 
-class DecodingConfig(Section):
-    beam: Annotated[int, Field(ge=1, le=64)] = 4
+class DecodingConfig(Section, frozen=True):
+    beam: Annotated[int, Meta(ge=1, le=64)] = 4
     length_penalty: NonNegativeFloat = 0.6  # α in ((5 + length) / 6)^α
 
 
-class Lengths(Section):
+class Lengths(Section, frozen=True):
     """Of an output. The model may not end it before `min_tokens`."""
 
     min_tokens: NonNegativeInt = 0
     max_tokens: PositiveInt | None = None
 
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
+    def __post_init__(self) -> None:
         if self.max_tokens and self.min_tokens > self.max_tokens:
             raise ValueError(f"min_tokens={self.min_tokens} is more than max_tokens={self.max_tokens}.")
-        return self
 
 
-class Sampling(Lengths):
-    temperature: Annotated[float, Field(ge=0, le=1e6)] = 1.0  # 0 is greedy
+class Sampling(Lengths, frozen=True):
+    temperature: Annotated[float, Meta(ge=0, le=1e6)] = 1.0  # 0 is greedy
     top_k: NonNegativeInt | None = None  # 0 keeps every token
-    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
-    repetition_penalty: Annotated[float, Field(ge=1e-3, le=1e3)] = 1.0
+    top_p: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    repetition_penalty: Annotated[float, Meta(ge=1e-3, le=1e3)] = 1.0
     seed: NonNegativeInt | None = None
-    stop: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    stop: tuple[Annotated[str, Meta(min_length=1)], ...] = ()
 
     @property
     def kept(self) -> int:

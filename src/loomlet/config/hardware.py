@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from msgspec import Meta
 
 from .schema import Section
 
@@ -10,10 +10,10 @@ Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "int8", "int16", "bf16", "fp32"]
 
 
-class Hardware(Section):
+class Hardware(Section, frozen=True):
     device: Device = "auto"
     precision: Precision = "auto"
-    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
+    threads: Annotated[int, Meta(ge=1, le=1024)] | None = None
 
 
 def hardware_of(device: str | None, precision: str | None, threads: int | None) -> Hardware:

@@ -2,16 +2,16 @@
 
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from msgspec import field
 
-from .model import ModelConfig, Share
-from .schema import Section
+from .model import ModelConfig
+from .schema import PositiveFloat, PositiveInt, Section, Share
 from .words import WordsConfig
 
 Pooling = Literal["first", "mean", "max", "last"]
 
 
-class Columns(Section):
+class Columns(Section, frozen=True, kw_only=True):
     """Where the training table kept its texts and labels: by name, or by number if it had no header."""
 
     text: tuple[str, ...]
@@ -21,7 +21,7 @@ class Columns(Section):
     width: PositiveInt
 
 
-class HeadConfig(Section):
+class HeadConfig(Section, frozen=True):
     kind: Literal[
         "lm", "masked_lm", "next_sentence", "elmo", "classify", "similarity", "rank", "choose", "tag", "answer"
     ]
@@ -46,19 +46,19 @@ class HeadConfig(Section):
         return {"similarity": 1, "rank": 1, "choose": 1, "answer": 2}.get(self.kind, len(self.labels))
 
 
-class EmbeddingConfig(Section):
+class EmbeddingConfig(Section, frozen=True):
     pooling: Pooling = "mean"
     trained: bool = False  # to give sentence vectors
     normalise: bool = False  # to length 1
     window: PositiveInt | None = None  # the tokens that it was trained to read at once, if fewer than its positions
 
 
-class StackConfig(Section):
+class StackConfig(Section, frozen=True):
     """A model of one stack, such as GPT or BERT."""
 
     model: ModelConfig
     causal: bool
     vocab_size: PositiveInt
-    heads: dict[str, HeadConfig] = Field(default_factory=dict)  # by `--task` name; the first is the default
+    heads: dict[str, HeadConfig] = field(default_factory=dict)  # by `--task` name; the first is the default
     embedding: EmbeddingConfig = EmbeddingConfig()
     words: WordsConfig | None = None  # a model of whole words, in place of the blocks

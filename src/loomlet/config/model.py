@@ -1,16 +1,15 @@
 """The shape of a model. A family of models is a few values here, and a head."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from msgspec import Meta
 
-from .schema import Section
+from .schema import NonNegativeInt, PositiveFloat, PositiveInt, Section, Share
 
-Share = Annotated[float, Field(ge=0, lt=1)]
-Depth = Annotated[int, Field(ge=1, le=256)]
+Depth = Annotated[int, Meta(ge=1, le=256)]
 
 
-class ModelConfig(Section):
+class ModelConfig(Section, frozen=True):
     """The defaults are the base model of Vaswani et al. 2017."""
 
     width: PositiveInt = 512
@@ -26,7 +25,7 @@ class ModelConfig(Section):
     embedding_norm: bool = False  # BERT's, before the first block
 
     positions: Literal["sinusoidal", "sinusoidal_halves", "learned"] = "sinusoidal"  # halves: sines first
-    max_positions: Annotated[int, Field(ge=8, le=1 << 17)] = 1024
+    max_positions: Annotated[int, Meta(ge=8, le=1 << 17)] = 1024
     first_position: NonNegativeInt = 0  # the row of the first token; RoBERTa's is 2
     segments: NonNegativeInt = 0
     scale_embeddings: bool = True  # by √width
@@ -38,12 +37,10 @@ class ModelConfig(Section):
     activation_dropout: Share = 0.0
     embedding_init: Literal["normal", "xavier"] = "normal"
 
-    @model_validator(mode="after")
-    def _heads_divide_width(self) -> Self:
+    def __post_init__(self) -> None:
         if self.width % self.heads:
             fits = [n for n in range(1, 17) if self.width % n == 0]
             raise ValueError(
                 f"model.width={self.width} cannot be split into model.heads={self.heads} equal parts; "
                 f"set model.heads to a divisor, such as one of {fits}."
             )
-        return self

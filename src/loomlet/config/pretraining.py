@@ -1,13 +1,12 @@
 """A recipe for learning from raw text: from nothing, or to adapt a published model."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from msgspec import Meta, field
 
-from .model import ModelConfig, Share
-from .recipe import Training
-from .schema import Section
-from .tuning import ColumnOptions
+from .model import ModelConfig
+from .schema import NonNegativeInt, PositiveInt, Section, Share
+from .tuning import TextTraining
 from .words import ElmoConfig
 
 PRESET_NAMES = {
@@ -18,7 +17,7 @@ PRESET_NAMES = {
 }
 
 
-class Keep(Section):
+class Keep(Section, frozen=True):
     """Which training documents are used."""
 
     shortest: NonNegativeInt = 0  # in characters
@@ -26,23 +25,19 @@ class Keep(Section):
     letters: Share = 0.0  # their least share of the characters that are not spaces
 
 
-class TextTokenizer(Section):
-    borrowed: str | None = Field(
-        default=None, alias="from"
-    )  # a model whose tokenizer is used, in place of learning one
-    vocab_size: Annotated[int, Field(ge=300)] = 8000  # at most
+class TextTokenizer(Section, frozen=True):
+    borrowed: str | None = field(default=None, name="from")  # a model whose tokenizer is used, in place of learning one
+    vocab_size: Annotated[int, Meta(ge=300)] = 8000  # at most
     lowercase: bool = False  # WordPiece's
 
-    model_config = ConfigDict(serialize_by_alias=True)
 
-
-class Masking(Section):
-    share: Annotated[float, Field(gt=0, lt=1)] = 0.15
+class Masking(Section, frozen=True):
+    share: Annotated[float, Meta(gt=0, lt=1)] = 0.15
     whole_words: bool = False
     next_sentence: bool = True
 
 
-class Word2Vec(Section):
+class Word2Vec(Section, frozen=True):
     kind: Literal["skip-gram", "cbow"] = "skip-gram"
     window: PositiveInt = 5  # words on each side, at most
     negatives: PositiveInt = 5
@@ -50,11 +45,9 @@ class Word2Vec(Section):
     least_count: PositiveInt = 3
 
 
-class PretrainingRecipe(Training, ColumnOptions):
-    model_config = ConfigDict(serialize_by_alias=True)
-
+class PretrainingRecipe(TextTraining, frozen=True, kw_only=True):
     task: Literal["lm", "masked-lm", "elmo", "word2vec"]
-    backbone: str | None = Field(None, alias="from")
+    backbone: str | None = field(default=None, name="from")
     preset: str = "auto"
     data: tuple[str, ...] = ()
     valid: tuple[str, ...] = ()
@@ -67,8 +60,7 @@ class PretrainingRecipe(Training, ColumnOptions):
     elmo: ElmoConfig = ElmoConfig()
     word2vec: Word2Vec = Word2Vec()
 
-    @model_validator(mode="after")
-    def _fits_the_task(self) -> Self:
+    def __post_init__(self) -> None:
         if self.preset not in (names := PRESET_NAMES[self.task]):
             raise ValueError(f"`{self.task}` has no preset {self.preset!r}. Choose from: {', '.join(names)}.")
         if self.backbone and self.preset != "auto":
@@ -93,7 +85,6 @@ class PretrainingRecipe(Training, ColumnOptions):
             raise ValueError("Each direction of ELMo has half of model.width. Give an even number.")
         if self.longest < 8:
             raise ValueError(f"batch.max_length={self.batch.max_length} leaves no room for text. Give 8 or more.")
-        return self
 
     @property
     def longest(self) -> int:

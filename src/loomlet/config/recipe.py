@@ -1,25 +1,25 @@
 """A recipe: every setting of a training run."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from msgspec import Meta, field
 
 from .generation import DecodingConfig
-from .model import ModelConfig, Share
-from .schema import Section
+from .model import ModelConfig
+from .schema import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, Section, Share
 
 
-class Download(Section):
+class Download(Section, frozen=True):
     url: str
     sha256: str
 
 
-class TokenizerConfig(Section):
+class TokenizerConfig(Section, frozen=True):
     kind: Literal["subwords", "words"] = "subwords"  # one vocabulary for both sides, or one for each
-    vocab_size: Annotated[int, Field(ge=300)] | None = 8000  # at most; with none, every word is kept
+    vocab_size: Annotated[int, Meta(ge=300)] | None = 8000  # at most; with none, every word is kept
 
 
-class OptimizerConfig(Section):
+class OptimizerConfig(Section, frozen=True):
     name: Literal["adam", "adamw", "adamax", "muon"] = "adam"
     rate: PositiveFloat = 1e-3  # at the schedule's peak
     betas: tuple[Share, Share] = (0.9, 0.98)
@@ -31,18 +31,18 @@ class OptimizerConfig(Section):
     average: Share = 0.0  # the saved weights are a mean over about this last share of the steps
     freeze: tuple[str, ...] = ()  # beginnings of parameter names
     freeze_layers: NonNegativeInt = 0  # a single stack's lowest blocks, with the embeddings under them
-    layer_decay: Annotated[float, Field(gt=0, le=1)] = 1.0  # each block's rate, as a share of that of the one above
+    layer_decay: Annotated[float, Meta(gt=0, le=1)] = 1.0  # each block's rate, as a share of that of the one above
     head_boost: PositiveFloat = 1.0  # the rate of a head's last layer, as a multiple of `rate`
 
 
-class ScheduleConfig(Section):
+class ScheduleConfig(Section, frozen=True):
     name: Literal["inverse_sqrt", "linear", "cosine", "trapezoid"] = "inverse_sqrt"
     warmup: NonNegativeInt = 4000  # steps
-    decay: Annotated[float, Field(gt=0, le=1)] = 0.7  # the share of the budget on the trapezoid's way down
+    decay: Annotated[float, Meta(gt=0, le=1)] = 0.7  # the share of the budget on the trapezoid's way down
     most_epochs: PositiveInt | None = None  # a budget in minutes ends here, if there is time left
 
 
-class BatchConfig(Section):
+class BatchConfig(Section, frozen=True):
     tokens: PositiveInt = 2048  # on the target side
     examples: PositiveInt | None = None  # if set, this decides in place of tokens
     accumulate: PositiveInt = 1  # batches a step
@@ -50,33 +50,31 @@ class BatchConfig(Section):
     recompute: bool = False  # a single stack's activations, in the backward pass
 
 
-class LossConfig(Section):
+class LossConfig(Section, frozen=True):
     smoothing: Share = 0.1
     consistency: NonNegativeFloat = 0.0  # runs each batch twice, and draws the two predictions together
 
 
-class AugmentConfig(Section):
+class AugmentConfig(Section, frozen=True):
     subword_dropout: Share = 0.0  # the chance that a piece is split into the two that it was merged from
     reverse: Share = 0.0  # for this first share of the budget, half the pairs go from target to source
     placeholders: Share = 0.0  # the share of pairs in which some words are made into placeholders
 
 
-class Budget(Section):
+class Budget(Section, frozen=True):
     minutes: PositiveFloat | None = None
     epochs: PositiveInt | None = None
     steps: PositiveInt | None = None
 
-    @model_validator(mode="after")
-    def _one_at_most(self) -> Self:
-        if len(given := self.model_dump(exclude_none=True)) > 1:
+    def __post_init__(self) -> None:
+        if len(given := self.given) > 1:
             raise ValueError(f"Give one budget, not {' and '.join(given)}.")
-        return self
 
     def __bool__(self) -> bool:
         return bool(self.minutes or self.epochs or self.steps)
 
 
-class ValidationConfig(Section):
+class ValidationConfig(Section, frozen=True):
     every_steps: PositiveInt | None = None  # by default up to 20 times, in at most about 2% of the time
     at_start: bool = False  # so that the first weights can be kept too
     never_worse: bool = False  # the first weights are kept unless training raises the task's main score
@@ -84,15 +82,15 @@ class ValidationConfig(Section):
     patience: PositiveInt | None = None  # stop after this many validations with no better loss
 
 
-class CheckpointConfig(Section):
+class CheckpointConfig(Section, frozen=True):
     every_steps: PositiveInt | None = None
     every_seconds: PositiveFloat = 60
 
 
-class Training(Section):
+class Training(Section, frozen=True):
     """What the loop needs, whatever the model."""
 
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
     budget: Budget = Budget()
     optimizer: OptimizerConfig = OptimizerConfig()
     schedule: ScheduleConfig = ScheduleConfig()
@@ -101,13 +99,11 @@ class Training(Section):
     checkpoint: CheckpointConfig = CheckpointConfig()
 
 
-class Recipe(Training):
+class Recipe(Training, frozen=True, kw_only=True):
     """For a translator."""
 
-    model_config = ConfigDict(serialize_by_alias=True)
-
     task: Literal["translate"]
-    backbone: str | None = Field(default=None, alias="from")
+    backbone: str | None = field(default=None, name="from")
     preset: Literal["auto", "classic", "base", "big", "lstm", "gru"] = "auto"
     data: tuple[str | Download, ...] = ()
     valid: tuple[str | Download, ...] = ()
@@ -122,8 +118,7 @@ class Recipe(Training):
     augment: AugmentConfig = AugmentConfig()
     decoding: DecodingConfig = DecodingConfig()
 
-    @model_validator(mode="after")
-    def _words_have_two_vocabularies(self) -> Self:
+    def __post_init__(self) -> None:
         if self.tokenizer.kind == "words" and (
             self.model.tie_embeddings or self.augment.reverse or self.augment.placeholders
         ):
@@ -133,7 +128,6 @@ class Recipe(Training):
             )
         if self.backbone and self.preset != "auto":
             raise ValueError("--from adapts a model, and --preset starts from nothing. Give one of them.")
-        return self
 
     @property
     def longest(self) -> int:

@@ -1,59 +1,127 @@
 """What all settings share: they are frozen and checked, and a mistake gets a message that suggests the fix."""
 
+import math
 import re
-from collections.abc import Callable, Mapping
-from difflib import get_close_matches
-from typing import Any, Self
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from msgspec import Meta, Struct, ValidationError, convert, structs, to_builtins
 
 from loomlet.errors import LoomletError
 
 Settings = dict[str, Any]  # a part of a recipe, nested, and not yet checked
 
+PositiveInt = Annotated[int, Meta(gt=0)]
+NonNegativeInt = Annotated[int, Meta(ge=0)]
+PositiveFloat = Annotated[float, Meta(gt=0)]
+NonNegativeFloat = Annotated[float, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, lt=1)]
 
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+YES_OR_NO = dict.fromkeys(["yes", "on", "y", "t"], True) | dict.fromkeys(["no", "off", "n", "f"], False)
 
-    @field_validator("*", mode="wrap")
-    @classmethod
-    def _with_decimal_comma(cls, value: Any, check: Callable[[Any], Any]) -> Any:
-        """Where a number is wanted, 0,1 is one. 1,000 could be either of two, and stays an error."""
-        try:
-            return check(value)
-        except ValidationError:
-            if not isinstance(value, str) or not re.fullmatch(r"(0,\d+|\d+,\d\d?)([eE]-?\d+)?", value):
-                raise
-            return check(value.replace(",", "."))
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    """msgspec, since importing pydantic would take a quarter of a short command.
+
+    `checked` takes what users wrote. A rule about several settings goes in `__post_init__`, as a ValueError.
+    """
 
     @classmethod
     def checked(cls, settings: Settings, origin: str = "") -> Self:
         try:
-            return cls.model_validate(settings)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            key = ".".join(map(str, problem["loc"]))
-            if problem["type"] == "extra_forbidden":
-                message = f"There is no setting {key}. {suggest(key, cls.dotted_keys())}"
-            elif problem["type"] == "value_error":
-                message = str(problem["ctx"]["error"])
-            elif problem["type"] == "missing":
-                message = f"The setting {key} is missing."
-            else:
-                message = f"{key} cannot be {problem['input']!r}. {problem['msg']}."
-            raise LoomletError(f"{origin}: {message}" if origin else message) from None
+            return _fitted(settings, cls, "")
+        except KeyError as unknown:
+            message = f"There is no setting {unknown.args[0]}. {suggest(unknown.args[0], cls.dotted_keys())}"
+        except ValueError as error:
+            message = str(error)
+        raise LoomletError(f"{origin}: {message}" if origin else message)
 
     @classmethod
     def dotted_keys(cls) -> list[str]:
         keys = []
-        for name, field in cls.model_fields.items():
+        for key, field in _fields(cls).items():
             inner = field.default.dotted_keys() if isinstance(field.default, Section) else []
-            keys += [field.alias or name, *(f"{name}.{key}" for key in inner)]
+            keys += [key, *(f"{key}.{each}" for each in inner)]
         return keys
+
+    def settings(self) -> Settings:
+        return to_builtins(self, enc_hook=built_in)
+
+    def differences(self, other: Section) -> list[str]:
+        """The fields of this one that have another value there."""
+        return [name for name in self.__struct_fields__ if getattr(self, name) != getattr(other, name)]
+
+    @property
+    def given(self) -> Settings:
+        return given(self.settings())
+
+
+def given(options: Mapping[str, Any]) -> Settings:
+    return {key: value for key, value in options.items() if value is not None}
+
+
+def built_in(value: Any) -> Any:
+    """One of NumPy's numbers or arrays, or of its kin's, as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+@cache
+def _fields(section: type[Section]) -> dict[str, structs.FieldInfo]:
+    return {field.encode_name: field for field in structs.fields(section)}
+
+
+def _section(settings: Mapping[str, Any], section: type[Section], prefix: str) -> Section:
+    fields, values = _fields(section), {}
+    for key, value in settings.items():
+        if not (field := fields.get(key)):
+            raise KeyError(f"{prefix}{key}")
+        values[field.name] = value if value is field.default else _fitted(value, field.type, prefix + key)
+    if missing := [key for key, field in fields.items() if field.required and key not in settings]:
+        raise ValueError(f"The setting {prefix}{missing[0]} is missing.")
+    return section(**values)
+
+
+def _fitted(value: Any, wanted: Any, key: str) -> Any:
+    """Settings are converted one at a time, so that each may be read in several ways, and named if it fits none."""
+    value, choices = built_in(value), list[str]()
+    for option in get_args(wanted) if get_origin(wanted) is Union else [wanted]:
+        shape, parts = get_origin(option) or option, get_args(option)
+        if isinstance(value, Mapping) and shape is dict:
+            return {_fitted(name, parts[0], key): _fitted(x, parts[1], f"{key}.{name}") for name, x in value.items()}
+        if isinstance(value, Mapping) and isinstance(shape, type) and issubclass(shape, Section):
+            return _section(value, shape, key and f"{key}.")
+        if shape is tuple:  # one item may stand for a list of it
+            items = value if isinstance(value, list | tuple | set) else [value]
+            value = [_fitted(item, parts[0], key) for item in items]
+        choices += map(repr, parts) if shape is Literal else []
+    advice = f"Choose {', '.join(choices[:-1])}{' or ' * bool(choices[1:])}{choices[-1]}" if choices else ""
+    for reading in _readings(value):
+        try:
+            fitted = convert(reading, wanted, strict=False)
+        except ValidationError as error:
+            advice = advice or str(error)
+        else:
+            if not isinstance(fitted, float) or math.isfinite(fitted):
+                return fitted
+    raise ValueError(f"{key} cannot be {value!r}. {advice or 'Expected a finite number'}.")
+
+
+def _readings(value: Any) -> Iterator[Any]:
+    """The value, and then what else its writer may have meant. 1,000 could be either of two numbers, so is neither."""
+    yield value
+    if type(value) in (int, float):
+        yield str(value)
+    elif isinstance(value, str) and re.fullmatch(r"(0,\d+|\d+,\d\d?)([eE]-?\d+)?", value):
+        yield value.replace(",", ".")
+    elif isinstance(value, str) and value.lower() in YES_OR_NO:
+        yield YES_OR_NO[value.lower()]
 
 
 def suggest(word: str, known: list[str]) -> str:
     """A sentence naming the closest known word; a dotted key also matches by its last part."""
+    from difflib import get_close_matches
+
     section, _, last = word.rpartition(".")
     last = {"lr": "rate", "learning_rate": "rate", "d_model": "width", "hidden_size": "width"}.get(last, last)
     siblings = {name.rpartition(".")[2]: name for name in known if name.rpartition(".")[0] == section}

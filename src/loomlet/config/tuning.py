@@ -1,59 +1,68 @@
 """A recipe for fine-tuning a single stack, on one task or on several together."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, get_args
 
-from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeFloat, StringConstraints, model_validator
+from msgspec import Meta, field
 
-from .model import Share
 from .recipe import Training
-from .schema import Section
+from .schema import NonNegativeFloat, Section, Share
 
 Kind = Literal["classify", "similarity", "rank", "choose", "tag", "answer"]
 TUNING_TASKS = get_args(Kind)
-TaskName = Annotated[str, StringConstraints(pattern=r"^[\w-]{1,60}$")]  # it goes into names of tensors and files
+HEAD_DROPOUT = 0.1
+TaskName = Annotated[str, Meta(pattern=r"^[\w-]{1,60}\Z")]  # it goes into names of tensors and files
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-class ColumnOptions(Section):
-    text: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+class ColumnOptions(Section, frozen=True):
+    text: tuple[str, ...] = ()
     label: str | None = None
-    choice: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    choice: tuple[str, ...] = ()
     header: bool | None = None
     sheet: str | None = None
 
 
-class DataFile(ColumnOptions):
+class DataFile(ColumnOptions, frozen=True, kw_only=True):
     """A file whose columns differ from its task's."""
 
     path: str
 
 
-class TaskConfig(ColumnOptions):
+class TaskConfig(ColumnOptions, frozen=True):
     task: Kind | None = None
     data: tuple[str | DataFile, ...] = ()
     valid: tuple[str | DataFile, ...] = ()
-    head_dropout: Share = 0.1
+    head_dropout: Share = HEAD_DROPOUT
 
 
-class Dropouts(Section):
+class Dropouts(Section, frozen=True):
     """The backbone's own, unless set."""
 
     dropout: Share | None = None
     attention_dropout: Share | None = None
 
 
-class TuningLoss(Section):
+class TuningLoss(Section, frozen=True):
     language_model: NonNegativeFloat = 0.5  # λ, the weight of a causal model's next-token loss on a task's own text
 
 
-class TuningRecipe(Training, TaskConfig):
-    model_config = ConfigDict(serialize_by_alias=True)
+class TextTraining(Training, frozen=True):
+    """With the settings of `ColumnOptions`. A Struct cannot take its fields from two bases."""
 
-    backbone: str | None = Field(None, alias="from")
-    tasks: dict[TaskName, TaskConfig] = Field(default_factory=dict)
+    text: tuple[str, ...] = ()
+    label: str | None = None
+    choice: tuple[str, ...] = ()
+    header: bool | None = None
+    sheet: str | None = None
+
+
+class TuningRecipe(TextTraining, frozen=True):
+    task: Kind | None = None  # this and the next three are a lone task's
+    data: tuple[str | DataFile, ...] = ()
+    valid: tuple[str | DataFile, ...] = ()
+    head_dropout: Share = HEAD_DROPOUT
+
+    backbone: str | None = field(default=None, name="from")
+    tasks: dict[TaskName, TaskConfig] = field(default_factory=dict)
     name: TaskName | None = None  # of a lone task's head
     preset: Literal["auto"] = "auto"
     pair_head: Literal["linear", "san"] = "linear"
@@ -61,11 +70,8 @@ class TuningRecipe(Training, TaskConfig):
     model: Dropouts = Dropouts()
     loss: TuningLoss = TuningLoss()
 
-    @model_validator(mode="after")
-    def _one_task_or_named_ones(self) -> Self:
-        if self.tasks and (
-            own := [key for key in TaskConfig.model_fields if getattr(self, key) != getattr(_UNSET, key)]
-        ):
+    def __post_init__(self) -> None:
+        if self.tasks and (own := TaskConfig().differences(self)):
             raise ValueError(f"This recipe has `tasks`, so `{own[0]}` belongs inside each of them.")
         if not self.task and not self.tasks:
             raise ValueError("There is no task. In a recipe of your own, give `task:`, or name several under `tasks:`.")
@@ -76,11 +82,8 @@ class TuningRecipe(Training, TaskConfig):
                 raise ValueError(f"The task {name} has no `data`.")
         if self.batch.max_length < 16:
             raise ValueError(f"batch.max_length={self.batch.max_length} leaves no room for text. Give 16 or more.")
-        return self
 
     @property
     def named_tasks(self) -> dict[str, TaskConfig]:
-        return self.tasks or {self.name or str(self.task): self}
-
-
-_UNSET = TaskConfig()
+        own = TaskConfig(**{key: getattr(self, key) for key in TaskConfig.__struct_fields__})
+        return self.tasks or {self.name or str(self.task): own}

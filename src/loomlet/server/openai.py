@@ -112,7 +112,7 @@ def _sampling(asked: Completion, fields: dict[str, Any]) -> Sampling:
     for key, neutral in (NEUTRAL | {"logprobs": None}).items():
         if fields.get(key) not in (None, neutral, asked.n if key == "best_of" else None):
             raise Refusal(400, f"This server does not offer `{key}`. Leave it out.")
-    given = {key: fields[key] for key in Sampling.model_fields if fields.get(key) is not None}
+    given = {key: fields[key] for key in Sampling.__struct_fields__ if fields.get(key) is not None}
     given |= {"temperature": 0, "top_p": 1} if given.get("top_p") == 0 else {}
     stop = list(filter(None, [asked.stop] if isinstance(asked.stop, str) else asked.stop))
     return Sampling.checked({"max_tokens": 16} | given | {"stop": stop, "seed": asked.seed and asked.seed % 2**64})

@@ -1,7 +1,8 @@
 """A network with all that it takes to use it on text, however it was stored."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,8 @@ class StackBundle:
 
     def with_settings(self, settings: dict[str, dict[str, Any]]) -> StackBundle:
         """The same network, with those settings of those heads changed."""
-        heads = {name: head.model_copy(update=settings.get(name)) for name, head in self.config.heads.items()}
-        return replace(self, config=self.config.model_copy(update={"heads": heads}))
+        heads = {name: replace(head, **settings.get(name, {})) for name, head in self.config.heads.items()}
+        return replace(self, config=replace(self.config, heads=heads))
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,15 @@
 """Saving and opening a model folder. It holds only data: safetensors, JSON and text."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import NonNegativeInt, PositiveInt
-
 from loomlet.arrays import Array
 from loomlet.config.generation import DecodingConfig
 from loomlet.config.model import ModelConfig
-from loomlet.config.schema import Section
+from loomlet.config.schema import NonNegativeInt, PositiveInt, Section
 from loomlet.data.language import Languages
 from loomlet.data.parallel import Columns
 from loomlet.data.pretrained import MarianPieces
@@ -32,7 +31,7 @@ CONFIG, TOKENIZER, SOURCE_TOKENIZER = "config.json", "tokenizer.json", "source_t
 PIECES = "source.spm", "target.spm"
 
 
-class MarianConfig(Section):
+class MarianConfig(Section, frozen=True):
     """What a model that was adapted from Marian's keeps of it."""
 
     rows: tuple[PositiveInt, PositiveInt]  # of the source's and the target's embeddings
@@ -41,7 +40,7 @@ class MarianConfig(Section):
     unwritable: tuple[NonNegativeInt, ...]
 
 
-class FolderConfig(Section):
+class FolderConfig(Section, frozen=True, kw_only=True):
     """What `config.json` holds."""
 
     format_version: int = FORMAT_VERSION
@@ -132,7 +131,7 @@ def write_folder(folder: Path, config: Section, tokenizers: dict[str, Vocabulary
         raise LoomletError("Training diverged, and its weights were not saved. Set a lower optimizer.rate.")
     for name, vocabulary in tokenizers.items():
         write_text(folder / name, vocabulary.definition)
-    write_text(folder / CONFIG, config.model_dump_json(indent=2) + "\n")
+    write_text(folder / CONFIG, json.dumps(config.settings(), indent=2, ensure_ascii=False) + "\n")
     write_tensors(folder / WEIGHTS, weights)  # last: a folder that has weights is whole
 
 

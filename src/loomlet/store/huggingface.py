@@ -1,6 +1,7 @@
 """Writing a single stack as a Hugging Face folder, by the tables that read such folders."""
 
 import json
+from copy import replace
 from pathlib import Path
 
 import torch
@@ -82,15 +83,13 @@ def _family(bundle: StackBundle, heads: dict[str, HeadConfig]) -> tuple[str, Set
     for name in (name for name in CLASSES if FAMILIES[name].causal == config.causal):
         family, model = FAMILIES[name], config.model
         if "segments" in family.keys and not model.segments:  # a table of zeros changes nothing
-            model = model.model_copy(update={"segments": 2})
+            model = replace(model, segments=2)
         settings = _settings(family, config, model)
         read = family.model_config(
             settings, name, tie_embeddings=model.tie_embeddings, output_bias="masked_lm" in heads
         )
-        ours = model.model_copy(update={"output_bias": model.output_bias and bool({"lm", "masked_lm"} & set(heads))})
-        faults = [
-            f"model.{key}={value}" for key, value in ours if value != getattr(read, key) and key not in IRRELEVANT
-        ]
+        ours = replace(model, output_bias=model.output_bias and bool({"lm", "masked_lm"} & set(heads)))
+        faults = [f"model.{key}={getattr(ours, key)}" for key in ours.differences(read) if key not in IRRELEVANT]
         faults += [
             f"this `{k}` head" for k, x in heads.items() if k not in family.heads or family.heads[k].hidden != x.hidden
         ]

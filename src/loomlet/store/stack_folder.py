@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from pydantic import NonNegativeInt
 from tokenizers import Tokenizer
 
 from loomlet.arrays import Array
 from loomlet.config.heads import StackConfig
-from loomlet.config.schema import Section
+from loomlet.config.schema import NonNegativeInt, Section
 from loomlet.data.pretrained import Pretrained
 from loomlet.models.single import SingleStack
 
@@ -16,7 +15,7 @@ from .documents import read_json, reading
 from .folder import CONFIG, FORMAT_VERSION, TOKENIZER, check_ids, check_version, write_folder
 
 
-class StackFolderConfig(Section):
+class StackFolderConfig(Section, frozen=True, kw_only=True):
     """What `config.json` holds."""
 
     format_version: int = FORMAT_VERSION

@@ -1,7 +1,7 @@
 """The translation task: pairs into batches, and batches into a loss."""
 
 import time
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +65,7 @@ class TranslationTask:
         # A model loses its way in a text much longer than any that it has seen.
         longest = min(recipe.longest, max(32, self.train.longest_source * 3 // 2))
         longest = max(longest, bundle.config.longest) if recipe.backbone else longest
-        self.bundle = replace(bundle, config=bundle.config.model_copy(update={"longest": longest}))
+        self.bundle = replace(bundle, config=replace(bundle.config, longest=longest))
         self.validation_tokens = self.valid.target_tokens
         if recipe.augment.placeholders:
             sample = np.linspace(0, self.train.count - 1, min(self.train.count, Placeholders.SAMPLE), dtype=np.int64)

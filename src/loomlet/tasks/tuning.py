@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from copy import replace
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,7 +55,7 @@ class TuningTask:
         self.main_score: str | None = FORMS[self.kind][1]
         config, self.counts_as = recipe.batch, 4 if self.kind == "rank" else 1  # examples; its lesson is several pairs
         if config.examples:
-            config = config.model_copy(update={"examples": math.ceil(config.examples / self.counts_as)})
+            config = replace(config, examples=math.ceil(config.examples / self.counts_as))
         rng = np.random.default_rng(0)
         drawn = [self._drawn(lesson, rng) for lesson in train]
         lengths = np.array([lesson.tokens for lesson in drawn])

@@ -40,5 +40,5 @@ def _check_size(text: str, origin: str) -> None:
 
 def to_yaml(recipe: Training) -> str:
     yaml, text = YAML(), io.StringIO()
-    yaml.dump(recipe.model_dump(mode="json"), text)
+    yaml.dump(recipe.settings(), text)
     return text.getvalue()

@@ -15,7 +15,7 @@ from .state import State
 
 
 def introduce(state: State, seconds: float, choice: Choice) -> None:
-    ((unit, amount),) = state.recipe.budget.model_dump(exclude_none=True).items()
+    ((unit, amount),) = state.recipe.budget.given.items()
     estimate = "" if unit == "minutes" else f", about {duration(seconds)}"
     device, precision, threads = (choice.reasons[key][0] for key in ("device", "precision", "threads"))
     log.info(f"Budget: {_counted(amount, unit)}{estimate}, on {device} ({precision}, {_counted(threads, 'threads')}).")

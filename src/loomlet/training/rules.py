@@ -47,5 +47,5 @@ def adapting_steps(steps: float, width: int, caution: float = 1) -> Settings:
 
 def check_shape_kept(asked: ModelConfig, own: ModelConfig, backbone: str | None) -> None:
     """Of a model that is adapted, only the dropout may change."""
-    if changed := [key for key, value in asked if value != getattr(own, key) and "dropout" not in key]:
+    if changed := [key for key in asked.differences(own) if "dropout" not in key]:
         raise LoomletError(f"model.{changed[0]} comes with {backbone}, and cannot be changed. Leave it out.")

@@ -6,7 +6,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from copy import replace
 from typing import Any
 
 from loomlet.config.pretraining import PretrainingRecipe
@@ -131,7 +131,7 @@ def resume_run(folder: RunFolder, request: Request, started: float, budget: Budg
     if state and budget and state.recipe.task == "word2vec":
         raise LoomletError("A finished run of word2vec cannot go on. Train again with a larger budget.")
     if budget:
-        request.settings["budget"] = budget.model_dump(exclude_none=True)
+        request.settings["budget"] = budget.given
     if state and budget and (budget.minutes or budget != state.recipe.budget):
         state.renew(budget)
     if state and state.summary:

@@ -8,16 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
+from msgspec import Struct, json
 
 from loomlet.config.hardware import Hardware
-from loomlet.config.schema import Settings
+from loomlet.config.schema import Settings, built_in
 from loomlet.data.text import open_file
 from loomlet.errors import LoomletError
 from loomlet.files import remove_drafts, write_text
 
 
-class Request(BaseModel):
+class Request(Struct):
     settings: Settings  # as the user gave them
     hardware: Hardware
     fingerprints: list[str] = []  # of the training and validation files, in order
@@ -67,14 +67,13 @@ class RunFolder:
         with self._locked():
             remove_drafts(self.path)
             try:
-                request = Request.model_validate_json(self.request.read_bytes())
+                request = json.decode(self.request.read_bytes(), type=Request)
             except ValueError:
                 raise LoomletError(f"{self.request} is damaged. Restore it, or train again.") from None
             yield request
 
     def record(self, request: Request) -> None:
-        """The fallback is for NumPy's numbers."""
-        write_text(self.request, request.model_dump_json(indent=2, fallback=lambda number: number.item()) + "\n")
+        write_text(self.request, json.format(json.encode(request, enc_hook=built_in)).decode() + "\n")
 
     def _require_empty(self) -> None:
         if self.path.exists() and not self.path.is_dir():

@@ -1,5 +1,6 @@
 """Where a recipe's settings come from (YAML files, `--set`, presets), and how they combine."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +81,7 @@ def anchored(settings: Settings, folder: Path) -> Settings:
     return settings
 
 
-def parse_assignments(assignments: list[str]) -> Settings:
+def parse_assignments(assignments: Sequence[str]) -> Settings:
     settings = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")

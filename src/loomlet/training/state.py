@@ -11,12 +11,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from msgspec import Struct, convert, structs
+from msgspec.json import encode
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from loomlet.config.pretraining import PretrainingRecipe
-from loomlet.config.recipe import Budget, Recipe
+from loomlet.config.pretraining import PRESET_NAMES, PretrainingRecipe
+from loomlet.config.recipe import Budget, Recipe, Training
+from loomlet.config.schema import built_in
 from loomlet.config.tuning import TuningRecipe
 from loomlet.data.batching import Cursor
 from loomlet.errors import LoomletError
@@ -24,9 +26,9 @@ from loomlet.store.folder import FORMAT_VERSION, check_version
 from loomlet.store.tensors import write_tensors
 
 
-class State(BaseModel):
+class State[R: Training = Any](Struct, kw_only=True):
     format_version: int = FORMAT_VERSION
-    recipe: Recipe | TuningRecipe | PretrainingRecipe
+    recipe: R
     step: int = 0
     cursors: dict[str, Cursor] = {}  # by task
     updates: dict[str, int] = {}  # by parameter
@@ -58,13 +60,13 @@ class State(BaseModel):
                 f"This run has done {self.step:,} steps and {epochs:,} whole epochs. "
                 "--steps and --epochs count from its start, so give a larger number."
             )
-        schedule = self.recipe.schedule.model_copy(update={"most_epochs": None})
-        self.recipe = self.recipe.model_copy(update={"budget": budget, "schedule": schedule})
+        schedule = structs.replace(self.recipe.schedule, most_epochs=None)
+        self.recipe = structs.replace(self.recipe, budget=budget, schedule=schedule)
         self.budget_seconds, self.validated_progress, self.stale, self.summary = 0.0, 0.0, 0, {}
 
 
 def save_checkpoint(path: Path, state: State, tensors: dict[str, Tensor]) -> None:
-    write_tensors(path, tensors, {"state": state.model_dump_json()})
+    write_tensors(path, tensors, {"state": encode(state, enc_hook=built_in).decode()})
 
 
 @contextmanager
@@ -80,7 +82,9 @@ def load_state(path: Path) -> State:
     with _opened(path) as file:
         fields = json.loads(file.metadata()["state"])
         check_version(fields, path)
-        return State.model_validate(fields)
+        task = fields["recipe"]["task"]
+        kind = Recipe if task == "translate" else PretrainingRecipe if task in PRESET_NAMES else TuningRecipe
+        return convert(fields, State[kind])  # type: ignore[valid-type]
 
 
 def load_tensors(path: Path) -> Iterator[tuple[str, Tensor]]:

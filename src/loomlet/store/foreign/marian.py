@@ -1,6 +1,7 @@
 """Marian's translators, such as the opus-mt models."""
 
 from pathlib import Path
+from typing import cast
 
 from loomlet.config.schema import Settings
 from loomlet.data.parallel import language_code
@@ -34,7 +35,7 @@ def marian_bundle(folder: Path, settings: Settings) -> tuple[Bundle, Table]:
     target_ids = read_json(folder / TARGET_VOCABULARY) if separate else ids
     banned = {pad, *(words[0] for words in search.get("bad_words_ids") or [] if len(words) == 1)}
     unwritable = tuple(sorted(set(range(rows)) - (set(target_ids.values()) - banned) - {end}))
-    marian = MarianConfig(rows=(source_rows, rows), start=start, end=end, unwritable=unwritable)
+    marian = {"rows": (source_rows, rows), "start": start, "end": end, "unwritable": unwritable}
 
     config = FolderConfig.checked({
         "model": model,
@@ -48,4 +49,4 @@ def marian_bundle(folder: Path, settings: Settings) -> tuple[Bundle, Table]:
     if tied and not shared:
         both = Source(f"decoder.embed_tokens.weight|{MARIAN.output}", tied=True)
         table |= {"embeddings.target": both, "embeddings.output": both}
-    return Bundle.blank(config, *marian_sides(folder, marian, ids, target_ids)), table
+    return Bundle.blank(config, *marian_sides(folder, cast(MarianConfig, config.marian), ids, target_ids)), table

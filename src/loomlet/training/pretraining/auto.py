@@ -116,7 +116,7 @@ def _adapting(choices: _Choices, start: Start) -> tuple[PretrainingRecipe, float
     tokens, writes = choices.tokens, choices.settings["task"] == "lm"
     epochs = round(along(tokens, {1e4: 6, 2e5: 3, 2e6: 1}) * (1 if writes else 2))
     recipe, total = choices.add({
-        "model": start.model.model_dump(),
+        "model": start.model.settings(),
         "masking.next_sentence": writes or start.has_pairs,
         "budget.epochs": epochs,
         "optimizer": {"name": "adamw", "betas": (0.9, 0.999), "eps": 1e-6, "weight_decay": 0.01, "clip": 1.0},

@@ -16,8 +16,8 @@ def adapting_recipe(settings: Settings, start: Bundle, corpus: Corpus, speed: fl
     config, tokens = start.config, epoch_tokens(corpus)
     epochs = round(along(tokens, {2e3: 20, 1e5: 8, 1e6: 3, 1e7: 1}))
     preset = merge({
-        "model": config.model.model_dump() | {"dropout": max(0.1, config.model.dropout)},
-        "decoding": config.decoding.model_dump(),
+        "model": config.model.settings() | {"dropout": max(0.1, config.model.dropout)},
+        "decoding": config.decoding.settings(),
         "budget.epochs": epochs,
         "optimizer": {"name": "adamw", "eps": 1e-6, "weight_decay": 0.01, "clip": 1.0},
         "schedule": {"name": "linear", "most_epochs": 2 * epochs},
@@ -28,7 +28,7 @@ def adapting_recipe(settings: Settings, start: Bundle, corpus: Corpus, speed: fl
     recipe = apply_preset(preset, settings)
     check_shape_kept(recipe.model, config.model, recipe.backbone)
     changed = ["tokenizer"] * (recipe.tokenizer != Recipe(task="translate").tokenizer)
-    changed += ["augment"] * bool(not config.carries and any(dict(recipe.augment).values()))
+    changed += ["augment"] * bool(not config.carries and any(recipe.augment.settings().values()))
     if changed:
         raise LoomletError(f"`{changed[0]}` cannot be set when adapting {recipe.backbone}. Leave it out.")
     total, _ = translation_workload(recipe, start.network.vocab_size, corpus.count, tokens, speed)

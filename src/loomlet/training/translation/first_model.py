@@ -1,5 +1,6 @@
 """The vocabularies and the weights that a translator's run starts from."""
 
+from copy import replace
 from itertools import islice
 
 from loomlet.config.recipe import Recipe
@@ -34,9 +35,10 @@ def adapted(start: Bundle, recipe: Recipe, columns: Columns, named: Languages) -
             f"{recipe.backbone} translates from {own[0]} to {own[1]}, and the data is from {named[0]} to {named[1]}. "
             "Give the source first, or choose columns with --source and --target."
         )
-    changes = {"model": recipe.model, "decoding": recipe.decoding}
-    table = {"source": columns.source, "target": columns.target, "header": columns.header} if columns.source else {}
-    bundle = Bundle.blank(start.config.model_copy(update=changes | table), start.source, start.target)
+    config = replace(start.config, model=recipe.model, decoding=recipe.decoding)
+    if columns.source:
+        config = replace(config, source=columns.source, target=columns.target, header=columns.header)
+    bundle = Bundle.blank(config, start.source, start.target)
     bundle.network.assign(start.network.state_dict())
     return bundle
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from copy import replace
 from typing import Any
 
 import numpy as np
@@ -33,19 +34,14 @@ def with_heads(stored: Stored, materials: Sequence[Material], recipe: TuningReci
     continued = {each.name: name for each in materials if (name := _continued(each, old.config, len(materials) == 1))}
     heads = {each.name: _head(each, old.config, continued.get(each.name), recipe) for each in materials}
     vocabulary, vocab_size = _with_markers(old)
-    changes: dict[str, Any] = recipe.model.model_dump(exclude_none=True)
+    changes: dict[str, Any] = recipe.model.given
     if not old.config.causal:  # nothing will read its output layer
         changes |= {"tie_embeddings": True, "output_bias": False}
     words = old.config.words
     if words and not words.reader:
-        words, changes = words.model_copy(update={"reader": READER}), {"dropout": 0.2} | changes
-    parts = {
-        "words": words,
-        "model": old.config.model.model_copy(update=changes),
-        "heads": heads,
-        "vocab_size": vocab_size,
-    }
-    config = old.config.model_copy(update=parts)
+        words, changes = replace(words, reader=READER), {"dropout": 0.2} | changes
+    model = replace(old.config.model, **changes)
+    config = replace(old.config, words=words, model=model, heads=heads, vocab_size=vocab_size)
     bundle = StackBundle(config, SingleStack(config), vocabulary)
     inherit(bundle, stored, continued, recipe.seed)
 
@@ -81,7 +77,7 @@ def _head(material: Material, old: StackConfig, continued: str | None, recipe: T
     if continued:
         head = old.heads[continued]
         added = [label for label in material.labels if not Labels(head.labels, by_place=False).find(label)]
-        settings = head.model_dump() | {"labels": [*head.labels, *added], "temperature": 1, "abstain": None}
+        settings = head.settings() | {"labels": [*head.labels, *added], "temperature": 1, "abstain": None}
     elif kind in ("classify", "similarity", "rank", "choose"):
         is_pair = material.columns and len(material.columns.text) == 2
         if old.words:

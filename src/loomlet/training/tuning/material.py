@@ -90,9 +90,9 @@ def _path(entry: str | DataFile, folder: Path) -> Path:
 
 
 def _read(config: TaskConfig, entry: str | DataFile, folder: Path, earlier: list[Any]) -> list[Any]:
-    options = {key: getattr(config, key) for key in ColumnOptions.model_fields}
+    options = {key: getattr(config, key) for key in ColumnOptions.__struct_fields__}
     if isinstance(entry, DataFile):
-        options |= entry.model_dump(exclude={"path"}, exclude_defaults=True)
+        options |= {key: own for key in options if (own := getattr(entry, key)) not in (None, ())}
     paths, layout = [_path(entry, folder)], Layout(**options)
     assert config.task
     needs = needs_for(config.task)
