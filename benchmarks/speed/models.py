@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import read_lines, trained
-from rows import CALIBRATION
+from job import CALIBRATION
 
 NARROW = {"width": 192, "ffn_width": 768, "layers": 4, "decoder_layers": 3}
 

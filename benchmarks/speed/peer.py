@@ -7,10 +7,8 @@ import json
 import sys
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1]))  # for harness.py
-
 from contenders import Run, contender
-from rows import Job
+from job import Job
 
 
 def serve(run: Run) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import through
 from contenders import Outputs, Run, Setting, contender
-from rows import Job
+from job import Job
 
 PAUSE = 0.25  # seconds before each turn, for the last contender's threads to fall asleep
 AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}

@@ -10,6 +10,7 @@ It needs Linux, and an idle machine: beside other work, engines whose threads sp
 """
 
 import argparse
+import compileall
 import sys
 from functools import partial
 from pathlib import Path
@@ -19,12 +20,15 @@ sys.path.append(str(Path(__file__).parents[1]))  # for harness.py
 from contenders import PEERS, contender
 from contenders.shared import tokenizer_in
 from harness import positive
+from job import Job
 from models import Models, made
 from race import Entry, peak_bytes, race
 from report import Result, details, line, write_table
-from rows import ROWS, Job
+from rows import ROWS
 from tokenizers import Tokenizer
 from tuning import Kept, default_setting, fastest_setting
+
+import loomlet
 
 
 def arguments() -> argparse.Namespace:
@@ -86,6 +90,7 @@ def measure(name: str, args: argparse.Namespace, models: Models, settings: Kept)
 
 def main() -> None:
     args = arguments()
+    compileall.compile_dir(Path(loomlet.__file__).parent, quiet=1)  # as pip has done for the peers
     args.work.mkdir(parents=True, exist_ok=True)
     models = Models(args.data.resolve(), args.work.resolve(), args.translator)
     settings, lines = Kept(args.work / "tuned.json"), Kept(args.work / "results.json")

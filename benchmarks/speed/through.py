@@ -7,7 +7,6 @@ import base64
 import json
 import subprocess
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +15,13 @@ import uvloop
 from contenders import Outputs, Run, Setting
 from contenders.loomlet import options_of, second_label
 from harness import CLIENTS, LOOMLET, ask, port_of, run
-from rows import Job
+from job import Job
 
 _servers: list[subprocess.Popen[str]] = []
 
 
 def _peer(name: str, job: Job, folder: Path, setting: Setting) -> list[Any]:
-    return [sys.executable, Path(__file__).with_name("peer.py"), name, folder, json.dumps([asdict(job), setting])]
+    return [sys.executable, Path(__file__).with_name("peer.py"), name, folder, json.dumps([job._asdict(), setting])]
 
 
 def command(name: str, job: Job, folder: Path, **setting: Any) -> Run:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from contenders import Setting, contender, described
+from job import Job
 from race import Entry, race
-from rows import Job
 
 
 def default_setting(name: str, job: Job) -> Setting:

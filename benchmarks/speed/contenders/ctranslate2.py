@@ -9,7 +9,7 @@ from pathlib import Path
 
 import ctranslate2
 import numpy as np
-from rows import BEAM, TOP_K, Job
+from job import BEAM, TOP_K, Job
 from safetensors import safe_open
 
 from . import Options, Run

@@ -7,7 +7,7 @@ import math
 from pathlib import Path
 
 import llama_cpp as llama
-from rows import TOP_K, Job
+from job import TOP_K, Job
 
 from . import Options, Run
 from .shared import copy_tokenizers, decode, encode, tokenizer_in

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import trained
-from rows import BEAM, PAIRS, PIECES, STEP_TOKENS, TOP_K, Job
+from job import BEAM, PAIRS, PIECES, STEP_TOKENS, TOP_K, Job
 
 from . import Options, Run
 

@@ -6,7 +6,7 @@ from pathlib import Path
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
-from rows import Job
+from job import Job
 
 from . import Options, Run
 from .shared import BERT_INPUTS, Forward, batch_options, bert_inputs, copy_tokenizers, encoder, published, worker_counts

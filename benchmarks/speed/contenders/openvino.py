@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from rows import CALIBRATION, Job
+from job import CALIBRATION, Job
 
 from . import Options, Run
 from .shared import Forward, batch_options, bert_inputs, copy_tokenizers, encode, encoder, published, tokenizer_in

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from job import PIECES, STEP_TOKENS, Job
 from plain_gpt import Peer, PlainGPT
 from plain_recurrent import PlainElmo, PlainTranslator
-from rows import PIECES, STEP_TOKENS, Job
 
 from . import Options, Run
 

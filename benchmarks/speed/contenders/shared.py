@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
-from rows import Job
+from job import Job
 from tokenizers import Tokenizer
 
 from . import Options, Run

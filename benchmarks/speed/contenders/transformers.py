@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 import transformers  # naming a model's class starts sooner than `pipeline` or an auto class
-from rows import PIECES, TOP_K, Job
+from job import PIECES, TOP_K, Job
 
 from . import Options, Run
 
