@@ -17,7 +17,7 @@ from loomlet.data.text_vocabularies import BERT_MARKERS
 from loomlet.models.first_weights import initialise
 from loomlet.models.translator import EncoderDecoder
 from loomlet.runtime.choice import choose
-from loomlet.store.hub import locate
+from loomlet.store.opening import locate
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 from unittest.mock import patch
 

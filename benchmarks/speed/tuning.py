@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 from typing import Any
 

@@ -7,10 +7,10 @@ The axes, throughout the package:
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
 from loomlet.arrays import Array, Place, placed
@@ -23,8 +23,7 @@ def places_within(lengths: Ids) -> Ids:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
-@dataclass(frozen=True)
-class Pack:
+class Pack(Struct, frozen=True):
     """Where each sequence of a [T, ...] tensor lies. No sequence may be empty."""
 
     offsets: Array  # [B + 1], int64
@@ -46,16 +45,14 @@ class Pack:
         return Pack(self.offsets[: count + 1], self.positions[: int(self.offsets[count])], self.longest)
 
 
-@dataclass(frozen=True)
-class Reach:
+class Reach(Struct, frozen=True):
     """Which slots of a key-value cache each row being decoded attends to."""
 
     slots: Array  # [R, at least the longest length], int64
     lengths: Array  # [R], int64
 
 
-@dataclass(frozen=True)
-class Ragged:
+class Ragged(Struct, frozen=True):
     """Sequences of token ids on their way to a model."""
 
     ids: Ids  # [T]

@@ -1,6 +1,6 @@
 """Public data sets load as they are distributed, with every row."""
 
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import pytest

@@ -1,6 +1,6 @@
 """The CUDA path. What is ours in it is checked on the CPU too, with stand-ins for what needs a GPU."""
 
-from dataclasses import replace
+from copy import replace
 from functools import cache
 from itertools import pairwise
 from types import SimpleNamespace

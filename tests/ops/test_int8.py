@@ -1,7 +1,7 @@
 """The int8 product, and the kernels that only inference uses, against their plain twins."""
 
 import random
-from dataclasses import replace
+from copy import replace
 
 import pytest
 import torch

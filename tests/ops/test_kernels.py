@@ -1,7 +1,7 @@
 """Each kernel equals its plain twin on seeded random shapes, gradients included."""
 
 import random
-from dataclasses import replace
+from copy import replace
 
 import pytest
 import torch

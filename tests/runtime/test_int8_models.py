@@ -3,7 +3,7 @@
 import gzip
 import random
 import shutil
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np

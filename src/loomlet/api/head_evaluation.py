@@ -1,6 +1,6 @@
 """`evaluate` for each head of a single stack: read the data, predict, and score."""
 
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 from typing import Any
 

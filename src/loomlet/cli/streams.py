@@ -5,9 +5,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
 from itertools import batched
 from pathlib import Path
+
+from msgspec import Struct
 
 from loomlet.data.columns import Chosen, Layout, Needs, open_columns
 from loomlet.data.table_formats import Row
@@ -19,8 +20,7 @@ from loomlet.progress import progress
 STANDARD_INPUT = Path("standard input")
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     """Rows on their way through a model."""
 
     chosen: Chosen

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from copy import replace
 from functools import partial
 from pathlib import Path
 from unicodedata import normalize
+
+from msgspec import Struct
 
 from loomlet.config.heads import Columns
 from loomlet.data.squad import squad_table
@@ -31,8 +33,7 @@ CHOICE = r"(.*[-.])?(choices|options|endings)|.*(choice|option|ending|quiz)-?(\d
 BOOKKEEPING = r"(.*[-.])?(id|idx|index|key)|prediction(-\d+)?|confidence(-\d+)?"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Layout:
+class Layout(Struct, frozen=True, kw_only=True):
     """What the user has said about a table. The rest is settled from the table itself."""
 
     text: tuple[str, ...] = ()  # each a column's name, or its number from 1
@@ -42,8 +43,7 @@ class Layout:
     sheet: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Needs:
+class Needs(Struct, frozen=True, kw_only=True):
     """What a task reads from a table."""
 
     texts: tuple[int, ...] = (1,)  # how many it can take, the usual number first
@@ -55,8 +55,7 @@ class Needs:
     remembered: Columns | None = None  # used for a table of the same layout
 
 
-@dataclass(frozen=True)
-class Chosen:
+class Chosen(Struct, frozen=True):
     table: Table
     text: list[int]
     label: int | None = None

@@ -2,7 +2,8 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from loomlet.errors import LoomletError
 
@@ -12,8 +13,7 @@ Pair = tuple[str, str]
 MOST_HELD_OUT, HELD_OUT_SHARE = 1000, 0.05  # in pairs
 
 
-@dataclass(frozen=True)
-class Corpus:
+class Corpus(Struct, frozen=True):
     """Pairs that can be read again and again, so that they need not be held in memory."""
 
     read: Callable[[], Iterable[Pair]]

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 from loomlet.errors import LoomletError

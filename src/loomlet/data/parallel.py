@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from copy import replace
 from itertools import zip_longest
 from pathlib import Path
+
+from msgspec import Struct
 
 from loomlet.data.table_formats import fold
 from loomlet.data.tables import Table, open_table
@@ -35,8 +37,7 @@ WORD = f"({SOURCE}|{TARGET}|{FILLER}|{LANGUAGE})"
 HEADING = rf"(?=\D)({WORD}[-. ]*)*({WORD}|({CODE}){REGION})([-. ]*{WORD})*(-?\(.*\))?"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Columns:
+class Columns(Struct, frozen=True, kw_only=True):
     """Where a table keeps its pairs. Whatever is None is settled from the table itself."""
 
     source: str | None = None  # a column's name, or its number from 1

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+
+from msgspec import Struct
 
 from loomlet.data import table_formats as formats
 from loomlet.data.table_formats import SAMPLE, Records, Row, fold
@@ -20,8 +21,7 @@ TABLES = ".csv", ".tsv", ".parquet", *WORKBOOKS, *JSON_LINES
 HeaderTest = Callable[[list[list[str]], int], bool]  # whether, of the first rows, the one at this index is a header
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     """An open table. Columns keep their place in the file, and each row has a cell for every one."""
 
     path: Path

@@ -7,9 +7,9 @@ would have chosen anyway. The output is the same with drafts and without.
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from loomlet import ops
@@ -24,14 +24,13 @@ JOINING_TOKENS = 1024  # of prompts, read together
 FREE_TOKENS = 6  # fed in a step for little more than the time of one
 
 
-@dataclass(eq=False)
-class Continuation:
+class Continuation(Struct, eq=False):
     tokens: list[int]  # the prompt, and then what has been generated
     draws: NDArray[np.float32]  # a uniform number for each token that it may generate
     config: Sampling = field(default_factory=Sampling)
     unwanted: bool = False  # another thread sets this to drop it
     finish: str | None = None  # why it is over: "end" or "length", or what the caller sets to stop it
-    start: int = field(init=False)  # the prompt's length
+    start: int = 0  # the prompt's length
     followed: dict[tuple[int, ...], int] = field(default_factory=dict)  # a pair of tokens, and where it last ended
     indexed: int = 2
 

@@ -6,8 +6,9 @@ gives x = x + Drop(Sub(h)) and h = LN(x): each norm is then the one that the lit
 next sublayer, and the last block's last norm is the stack's final one.
 """
 
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from loomlet import ops
 from loomlet.arrays import Array
@@ -70,8 +71,7 @@ class Block(Module):
         return self.after_ffn(x, self.ffn(h))
 
 
-@dataclass(frozen=True)
-class Packed:
+class Packed(Struct, frozen=True):
     """Whole sequences at once, with the encoder's output for each if there is one."""
 
     pack: Pack

@@ -5,9 +5,9 @@ reordering or dropping rows copies no keys.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from loomlet import ops
 from loomlet.arrays import Array
@@ -68,8 +68,7 @@ class Slots:
         self.on_move()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Filling(Packed):
+class Filling(Packed, frozen=True, kw_only=True):
     """Whole prompts at once, whose keys and values are kept."""
 
     stores: Stores
@@ -80,8 +79,7 @@ class Filling(Packed):
         return super().attend_self(layer, qkv)
 
 
-@dataclass(frozen=True)
-class Cached:
+class Cached(Struct, frozen=True):
     """New tokens, each of which sees its row's past and its row's memory."""
 
     stores: Stores

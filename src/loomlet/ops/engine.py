@@ -5,8 +5,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from copy import replace
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from loomlet.arrays import BF16, NUMPY, Array, aligned
 
@@ -16,8 +18,7 @@ if TYPE_CHECKING:
 _forked = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class Engine:
+class Engine(Struct, frozen=True, kw_only=True):
     device: str = "cpu"
     bf16: bool = False  # of products; weights, sums and the residual stream stay fp32
     threads: int = 1

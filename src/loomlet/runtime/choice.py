@@ -1,7 +1,8 @@
 """Choosing the device, precision, threads and kernels, each with its reason."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from loomlet.config.hardware import Hardware
 from loomlet.errors import LoomletError
@@ -12,8 +13,7 @@ from loomlet.ops.cpu.launch import load_kernels, openmp
 ASKED = "as asked"
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     engine: Engine
     reasons: dict[str, tuple[str | int, str]]  # for each setting, its value and why
     speed: float

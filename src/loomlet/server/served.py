@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct, field
 from pydantic_core import from_json
 
 from loomlet.api.language_model import LanguageModel
@@ -21,8 +21,7 @@ from .worker import Run, Worker
 CHARACTERS_A_TOKEN = 10  # at most; a longer request is refused uncounted
 
 
-@dataclass
-class Served:
+class Served(Struct):
     name: str
     model: Any
     worker: Worker

@@ -6,9 +6,10 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from contextvars import copy_context
-from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
+
+from msgspec import Struct, field
 
 from loomlet.api.model import Model
 from loomlet.decoding.sampling import Continuation, continue_all
@@ -47,8 +48,7 @@ class Mailbox(list[Any]):
         return letters
 
 
-@dataclass(eq=False)
-class Job:
+class Job(Struct, eq=False):
     kind: tuple[Model, Hashable]  # jobs of one kind can share a call of `run`
     run: Run
     waiting: deque[Any]
@@ -56,8 +56,7 @@ class Job:
     results: list[Any] = field(default_factory=list)
 
 
-@dataclass
-class Stream:
+class Stream(Struct):
     model: Model
     index: int
     generation: Generation

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from copy import replace
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from loomlet.arrays import Array
 from loomlet.config.heads import StackConfig
@@ -14,8 +15,7 @@ from loomlet.models.single import SingleStack
 from .folder import Bundle
 
 
-@dataclass(frozen=True)
-class StackBundle:
+class StackBundle(Struct, frozen=True):
     config: StackConfig
     network: SingleStack
     vocabulary: Vocabulary
@@ -26,8 +26,7 @@ class StackBundle:
         return replace(self, config=replace(self.config, heads=heads))
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(Struct, frozen=True):
     """An opened model whose weights are still on the disk. Until they are loaded, its network holds no values."""
 
     bundle: Bundle | StackBundle

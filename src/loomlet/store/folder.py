@@ -1,10 +1,11 @@
 """Saving and opening a model folder. It holds only data: safetensors, JSON and text."""
 
 import json
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from loomlet.arrays import Array
 from loomlet.config.generation import DecodingConfig
@@ -63,8 +64,7 @@ class FolderConfig(Section, frozen=True, kw_only=True):
         return [*known, Columns(source=self.source, target=self.target, header=self.header)]
 
 
-@dataclass(frozen=True)
-class Bundle:
+class Bundle(Struct, frozen=True, dict=True):
     """A network, with all that it takes to use it on text."""
 
     config: FolderConfig

@@ -1,6 +1,5 @@
-"""Finding a model's folder: on the disk, in the Hugging Face cache, or on the hub."""
+"""Finding a model's folder by its name: in the Hugging Face cache, or on the hub."""
 
-import os
 import re
 from fnmatch import fnmatch
 from glob import escape
@@ -32,10 +31,7 @@ SMALL_FILES = [
 ]
 
 
-def locate(model: str | Path) -> Path:
-    folder = Path(os.path.expanduser(model))  # noqa: PTH111  # Path's methods raise for odd or long names
-    if os.path.isdir(folder):  # noqa: PTH112
-        return folder
+def from_hub(model: str | Path) -> Path:
     if isinstance(model, str) and len(model) < 200 and re.fullmatch(HUB_NAME, model, re.ASCII):
         if snapshot := _cached(model):
             return (
@@ -43,7 +39,7 @@ def locate(model: str | Path) -> Path:
                 if (snapshot / MODULES).exists() or _lacks_modules(snapshot).exists()
                 else _completed(model, snapshot)
             )
-        if not Path(folder.parts[0]).exists():  # else it is a file, or a slip within a folder
+        if not Path(model.partition("/")[0]).exists():  # else it is a file, or a slip within a folder
             return _fetch(model)
     raise LoomletError(
         f"{model} is not a model folder: give one that `loomlet train` wrote, a Hugging Face folder, "

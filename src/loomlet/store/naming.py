@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from copy import replace
 from pathlib import Path
+
+from msgspec import Struct
 
 from loomlet.arrays import Array
 from loomlet.errors import LoomletError
@@ -12,8 +14,7 @@ from loomlet.models.module import Module
 from .tensors import Shapes, read_tensors
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     """Where a checkpoint keeps one of our tensors or modules.
 
     In `name`, "a b" are parts to stack, and "a|b" are aliases, of which the first that is stored counts.

@@ -6,7 +6,7 @@ import string
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from copy import replace
 from typing import NamedTuple
 
 import numpy as np

@@ -1,10 +1,11 @@
 """Where each token looks: the attention weights of every layer and head, for one short text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import torch
+from msgspec import field
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -40,8 +41,7 @@ class Attention:
         return self.weights[(layer or 0) - 1, slice(head - 1, head) if head else slice(None)]
 
 
-@dataclass(frozen=True)
-class Watching(Packed):
+class Watching(Packed, frozen=True):
     """One sequence, whose weights are kept as it passes."""
 
     own: list[Tensor] = field(default_factory=list)

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import batched
 from pathlib import Path
 
 import numpy as np
 import torch
+from msgspec import Struct
 from torch import Tensor
 
 from loomlet import ops
@@ -31,8 +31,7 @@ OTHER = 2  # the row of any word that is not in the vocabulary
 BYTES_A_WORD = 5  # with its marker
 
 
-@dataclass(frozen=True)
-class Words:
+class Words(Struct, frozen=True):
     sentences: Sentences
     labels: Ids  # [W], rows of the softmax
 

@@ -1,7 +1,7 @@
 """One vector for each text, or for each of its words."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from copy import replace
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,9 +1,11 @@
 """Labelled data for a head: reading it, and scoring the head on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from copy import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from loomlet.data.columns import Layout, Needs
 from loomlet.data.conll import read_sentences
@@ -40,8 +42,7 @@ def read_labelled(
     return cases
 
 
-@dataclass(frozen=True)
-class Exam:
+class Exam(Struct, frozen=True):
     examples: list[Any]
     gold: list[Any]
 

@@ -1,11 +1,13 @@
 """One head of a loaded model, and what it answers with."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from loomlet import ops
@@ -31,8 +33,7 @@ class Prediction:
 BLANK = Prediction(None, 0.0)
 
 
-@dataclass(frozen=True)
-class Head:
+class Head(Struct, frozen=True):
     bundle: StackBundle
     name: str
     frame: Frame

@@ -1,7 +1,7 @@
 """For each kind of head: what it reads, how it predicts, and the options that apply to it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from copy import replace
 from typing import NamedTuple
 
 from loomlet.data.columns import Needs, as_number

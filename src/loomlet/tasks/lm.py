@@ -1,7 +1,6 @@
 """The task `lm`: each token from those before it in its document."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -9,6 +8,7 @@ from time import monotonic
 
 import numpy as np
 import torch
+from msgspec import Struct
 from torch import Tensor
 
 from loomlet.config.generation import Sampling
@@ -31,8 +31,7 @@ from .lm_scores import language_model_scores
 SAMPLE_TOKENS, SAMPLING_SHARE = 32, 0.01  # the second is of the run's time, at most
 
 
-@dataclass(frozen=True)
-class Windows:
+class Windows(Struct, frozen=True):
     readings: list[Reading]
     labels: Ids
 

@@ -1,13 +1,13 @@
 """The task `masked-lm`: hidden tokens from both sides, and whether a passage's second part follows its first."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import batched, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from msgspec import Struct
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -38,8 +38,7 @@ class Puzzle(NamedTuple):
     follows: int | None
 
 
-@dataclass(frozen=True)
-class Puzzles:
+class Puzzles(Struct, frozen=True):
     puzzles: list[Puzzle]
     pair_weight: float  # of a pair's loss, in picked tokens, so that the two mean losses are added
 

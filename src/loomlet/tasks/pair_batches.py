@@ -1,9 +1,9 @@
 """Pairs of sentences on their way through a translator, whole."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from loomlet import ops
@@ -17,8 +17,7 @@ from loomlet.store.folder import Bundle, Translating
 REVERSE_START = PAD  # starts a decoder that is to write the source language; nothing is ever padded
 
 
-@dataclass(frozen=True)
-class PairBatch:
+class PairBatch(Struct, frozen=True):
     source: Ragged
     inputs: Ragged  # <sos> y₁ … yₙ
     labels: Ragged  # y₁ … yₙ <eos>

@@ -5,10 +5,10 @@ only the words inside the tags, and given only those outside. The pair goes arou
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import batched, chain
 
 import numpy as np
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from loomlet.data.marks import SPACED_LETTER, UNIT, Mark, spelt_out
@@ -25,8 +25,7 @@ LEAST_GAIN, LENGTH_COST, CERTAIN = 1.0, 1.0, 50.0  # in nats: for a token, for e
 BATCH = 64
 
 
-@dataclass(eq=False)
-class Span:
+class Span(Struct, eq=False):
     """From one mark of the source to another. A tag whose partner is in another segment reaches to that edge."""
 
     first: int
@@ -34,7 +33,9 @@ class Span:
     opening: Mark | None
     closing: Mark | None
     inner: list[Span] = field(default_factory=list)
-    merits: NDArray[np.float64] = field(init=False)  # of going from each word of the output to each other
+    merits: NDArray[np.float64] = field(
+        default_factory=lambda: np.empty((0, 0))
+    )  # of going from each word of the output to each other
 
     def best(self, low: int, high: int) -> tuple[float, int, int]:
         merits = self.merits[low : high + 1 if self.opening else low + 1, low if self.closing else high : high + 1]
@@ -42,8 +43,7 @@ class Span:
         return merits[start, end], low + start, low + end if self.closing else high
 
 
-@dataclass
-class Tagged:
+class Tagged(Struct):
     segment: Segment
     stand_ins: dict[Mark, StandIn]
     direction: list[int]

@@ -4,9 +4,10 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import regex
+from msgspec import Struct, field
 
 from loomlet.config.generation import DecodingConfig, Lengths
 from loomlet.data.glossary import Glossary, holds
@@ -36,8 +37,7 @@ class Translation:
     flags: list[str]
 
 
-@dataclass(slots=True)
-class Part:
+class Part(Struct):
     """A segment on its way through the model."""
 
     segment: Segment

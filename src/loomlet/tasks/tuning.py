@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from copy import replace
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from msgspec import Struct
 from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
@@ -40,8 +40,7 @@ FORMS: dict[str, tuple[Callable[[Sequence[Tensor], Sequence[Lesson]], Choices], 
 }
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Struct, frozen=True):
     """As much of a batch as fits in memory at once."""
 
     lessons: list[Lesson]

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Self
 
+from msgspec import Struct
 from tokenizers import Tokenizer
 
 from loomlet.config.words import WordsConfig
@@ -14,8 +14,7 @@ from loomlet.runtime.reading import Reading
 Tokens = list[int]
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(Struct, frozen=True):
     """The tokens that a tokenizer puts around one text or a pair, such as `[CLS] A [SEP] B [SEP]`."""
 
     opening: Tokens

@@ -1,6 +1,6 @@
 """The families that load, as tables from our names to theirs."""
 
-from dataclasses import replace
+from copy import replace
 
 from loomlet.config.schema import Settings
 

@@ -1,8 +1,10 @@
 """How a family of checkpoints is described, and how a description becomes a config and a table of names."""
 
 import json
-from dataclasses import dataclass, field, replace
+from copy import replace
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 from loomlet.config.model import ModelConfig
 from loomlet.config.schema import Settings
@@ -23,14 +25,12 @@ ACTIVATIONS = {
 NEVER: Settings = {"quantization_config": None, "pruned_heads": {}, "add_cross_attention": False}
 
 
-@dataclass(frozen=True)
-class Head:
+class Head(Struct, frozen=True):
     names: Table  # within the head, apart from the output layer's "output_bias"
     hidden: Literal["tanh", "relu"] | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Family:
+class Family(Struct, frozen=True, kw_only=True):
     keys: dict[str, tuple[str, Any]]  # our setting: their key, and transformers' default for it
     fixed: Settings  # our settings that are the same throughout the family
     required: Settings = field(default_factory=dict)  # their keys of which we can compute only this value

@@ -1,11 +1,13 @@
 """Each task's examples, read and split, before there is a tokenizer."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from copy import replace
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from loomlet.config.heads import Columns
 from loomlet.config.tuning import ColumnOptions, DataFile, TaskConfig, TuningRecipe
@@ -22,8 +24,7 @@ from loomlet.tasks.labels import merged_spellings
 from ..costs import BYTES_A_PUBLISHED_TOKEN
 
 
-@dataclass(frozen=True)
-class Material:
+class Material(Struct, frozen=True, dict=True):
     name: str
     kind: str
     config: TaskConfig
