@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from .errors import LoomletError
 
-CGROUP = Path("/sys/fs/cgroup")
+CGROUP, CPUS = Path("/sys/fs/cgroup"), Path("/sys/devices/system/cpu")
 AVX512 = frozenset({"avx512f", "avx512bw", "avx512dq", "avx512vl"})
 # Each of these can hold a library to an older instruction set, and Loomlet follows suit.
 ISA_LIMITS = ("ONEDNN_MAX_CPU_ISA", "ATEN_CPU_CAPABILITY", "MKL_ENABLE_INSTRUCTIONS")
@@ -88,13 +88,20 @@ def _quota() -> int:
     return sys.maxsize
 
 
-def default_threads() -> tuple[int, str]:
-    """How many threads to use, and why: the tightest of the limits that apply."""
+def _physical_cores() -> int | None:
+    """On Linux, psutil would read the same files, after taking a twentieth of a short command to import."""
+    if cores := set(map(Path.read_text, CPUS.glob("cpu[0-9]*/topology/thread_siblings_list"))):
+        return len(cores)
     import psutil
 
+    return psutil.cpu_count(logical=False)
+
+
+def default_threads() -> tuple[int, str]:
+    """How many threads to use, and why: the tightest of the limits that apply."""
     threads, reason = min(os.process_cpu_count() or 1, _quota()), "the CPU quota or affinity of this process"
     if threads == (os.cpu_count() or 1):
-        threads, reason = min(threads, psutil.cpu_count(logical=False) or threads), "one for each physical core"
+        threads, reason = min(threads, _physical_cores() or threads), "one for each physical core"
     asked = os.environ.get("OMP_NUM_THREADS", "")
     if asked.isdecimal() and 0 < int(asked) < threads:
         return int(asked), "set by OMP_NUM_THREADS"

@@ -1,8 +1,12 @@
 """Messages for the user, on standard error. `logging.getLogger("loomlet").setLevel("WARNING")` quiets them."""
 
-import logging
 import re
 import sys
+from functools import cache
+from typing import TYPE_CHECKING, Any, cast
+
+if TYPE_CHECKING:
+    from logging import Logger
 
 
 def inert(text: str) -> str:
@@ -16,12 +20,26 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
-class _Handler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        print(inert(record.getMessage()), file=sys.stderr, flush=True)  # a progress bar swaps the stream
+@cache
+def _logger() -> Logger:
+    import logging
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            print(inert(record.getMessage()), file=sys.stderr, flush=True)  # a progress bar swaps the stream
+
+    logger = logging.getLogger("loomlet")
+    logger.handlers = logger.handlers or [Handler()]
+    logger.setLevel(logger.level or logging.INFO)
+    logger.propagate = False
+    return logger
 
 
-log = logging.getLogger("loomlet")
-log.addHandler(_Handler())
-log.setLevel(log.level or logging.INFO)
-log.propagate = False
+class _OnDemand:
+    """A short command has nothing to say, and importing `logging` would be a twentieth of its time."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_logger(), name)
+
+
+log = cast("Logger", _OnDemand())

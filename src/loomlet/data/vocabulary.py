@@ -42,9 +42,9 @@ class Vocabulary:
 
     def largest_id(self) -> int:
         """Of any token, or of the framing. Ids may have gaps."""
-        tokenizer = self.tokenizer
-        listed = isinstance(tokenizer.model, models.Unigram)  # its ids are places in a list, often a very long one
-        learnt = [tokenizer.get_vocab_size(False) - 1] if listed else tokenizer.get_vocab(False).values()
+        tokenizer, count = self.tokenizer, self.tokenizer.get_vocab_size(False)
+        gapless = isinstance(tokenizer.model, models.Unigram) or all(map(tokenizer.model.id_to_token, range(count)))
+        learnt = [count - 1] if gapless else tokenizer.get_vocab(False).values()  # the latter is slow
         framing = tokenizer.encode("").ids + tokenizer.encode("", "").ids
         return max([*learnt, *tokenizer.get_added_tokens_decoder(), *framing, self.start or 0, self.end or 0])
 

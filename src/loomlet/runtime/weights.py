@@ -21,16 +21,20 @@ SOURCES = "runtime/weights.py", "runtime/calibration.*", "ops/constants.py", "op
 
 def load_weights(stored: Stored, engine: ops.Engine) -> None:
     network = stored.bundle.network
-    if (needed := 4 * network.size) > memory():
-        raise LoomletError(f"This model needs {needed / 1e9:,.1f} GB to load, and there are {memory() / 1e9:,.1f}.")
     if engine.int8:
         return _install(network, _cached(stored), engine.place)
+    _check_room(network)
     network.assign(stored.weights()).to(engine.device, learning=False)
     if engine.path == "cuda":  # or each product would convert them again
         network.embeddings = {name: table.to(engine.dtype) for name, table in network.embeddings.items()}
         for layer in network.modules():
             if isinstance(layer, Linear):
                 layer.weight, layer.bias = layer.weight.to(engine.dtype), layer.bias.to(engine.dtype)
+
+
+def _check_room(network: Network) -> None:
+    if (needed := 4 * network.size) > memory():
+        raise LoomletError(f"This model needs {needed / 1e9:,.1f} GB to load, and there are {memory() / 1e9:,.1f}.")
 
 
 def _cached(stored: Stored) -> Arrays:
@@ -42,6 +46,7 @@ def _cached(stored: Stored) -> Arrays:
         arrays, its_stamp = map_arrays(path)
         if its_stamp == stamp:
             return arrays
+    _check_room(stored.bundle.network)
     log.info("Preparing the weights in int8. This happens once for each model.")
     from .calibration import in_int8
 

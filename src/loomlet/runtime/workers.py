@@ -3,7 +3,6 @@
 import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -12,6 +11,10 @@ from loomlet import ops
 BATCHES_EACH = 4  # with fewer, too much of the time would go in waiting for the last
 unwanted: ContextVar[Callable[[], bool]] = ContextVar("unwanted", default=bool)  # asked before each batch
 _stopped = False  # the collector, by `uncollected`
+
+
+class Unwanted(Exception):
+    """Whoever asked for this work has gone."""
 
 
 def by_length(lengths: Sequence[int], most_tokens: int, most_texts: int = 1 << 30) -> list[list[int]]:
@@ -28,11 +31,13 @@ def each_batch[Batch, Result](work: Callable[[Batch], Result], batches: Sequence
 
     def wanted_work(batch: Batch) -> Result:
         if is_unwanted():
-            raise CancelledError
+            raise Unwanted
         return work(batch)
 
     if not now.replays or now.threads == 1 or len(batches) < BATCHES_EACH * now.threads:
         return list(map(wanted_work, batches))
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(now.threads, initializer=now.start_worker) as pool:
         return list(pool.map(wanted_work, batches))
 

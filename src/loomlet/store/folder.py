@@ -110,7 +110,7 @@ class Bundle(Struct, frozen=True, dict=True):
                     folder, config.marian, *(x.tokenizer.get_vocab() for x in (source, target))
                 )
             else:
-                for side in source, target:
+                for side in {source, target}:
                     check_ids(side, len(side), folder)
             return cls.blank(config, source, target)
 
