@@ -21,7 +21,7 @@ from .worker import Run, Worker
 CHARACTERS_A_TOKEN = 10  # at most; a longer request is refused uncounted
 
 
-class Served(Struct):
+class Served(Struct, dict=True):
     name: str
     model: Any
     worker: Worker

@@ -44,7 +44,7 @@ def needs_for(kind: str) -> Needs:
     }
     return Needs(
         texts=KINDS[kind].texts,
-        is_label=tests.get(kind, Needs.is_label),
+        is_label=tests.get(kind, Needs().is_label),
         classes=kind == "classify",
         choices=kind == "choose",
     )
