@@ -3,7 +3,7 @@
     python benchmarks/speed/kernel_times.py DATA WORK ROW...
 
 Each recorded kernel is run and timed by itself, on one thread. The peak is that of a loop of nothing but AVX-512's
-`vpdpbusd`, timed between the repeats.
+`vpdpbusd`, or else AVX2's `vpmaddubsw`, whose products have yet to be summed. It is timed between the repeats.
 """
 
 import argparse
@@ -24,22 +24,25 @@ from llvmlite import binding
 from models import Models
 from rows import ROWS
 
+from loomlet.machine import processor
 from loomlet.ops.cpu import launch, tape
 
-CHAINS, STEPS = 16, 2_000_000
+CHAINS, STEPS = 12, 3_000_000
 
 
 def peak_meter() -> Callable[[], float]:
     """A function that gives one core's operations a second."""
-    sums, bytes_, chains = "<16 x i32>", "<64 x i8>", range(CHAINS)
-    lines = [f"declare {sums} @llvm.x86.avx512.vpdpbusd.512({sums}, {bytes_}, {bytes_})", "define void @spin(ptr %p) {"]
+    wide, chains = processor().avx512 and processor().vnni, range(CHAINS)
+    sums, bytes_ = ("<16 x i32>", "<64 x i8>") if wide else ("<16 x i16>", "<32 x i8>")
+    name = "@llvm.x86.avx512.vpdpbusd.512" if wide else "@llvm.x86.avx2.pmadd.ub.sw"
+    lines = [f"declare {sums} {name}({f'{sums}, ' * wide}{bytes_}, {bytes_})", "define void @spin(ptr %p) {"]
     lines += ["start:", f"%x = load volatile {bytes_}, ptr %p, align 1"]
     lines += [f"%a{i} = load volatile {sums}, ptr %p, align 1" for i in chains]
     lines += ["br label %loop", "loop:", "%n = phi i64 [0, %start], [%m, %loop]"]
     lines += [f"%b{i} = phi {sums} [%a{i}, %start], [%c{i}, %loop]" for i in chains]
-    lines += [
-        f"%c{i} = call {sums} @llvm.x86.avx512.vpdpbusd.512({sums} %b{i}, {bytes_} %x, {bytes_} %x)" for i in chains
-    ]
+    for i in chains:
+        first = f"{sums} %b{i}, {bytes_} %x" if wide else f"{bytes_} %y{i}"
+        lines += [f"%y{i} = bitcast {sums} %b{i} to {bytes_}", f"%c{i} = call {sums} {name}({first}, {bytes_} %x)"]
     lines += ["%m = add i64 %n, 1", f"%more = icmp slt i64 %m, {STEPS}", "br i1 %more, label %loop, label %end", "end:"]
     lines += [f"store volatile {sums} %c{i}, ptr %p, align 1" for i in chains]
     linker = binding.create_mcjit_compiler(
@@ -50,7 +53,7 @@ def peak_meter() -> Callable[[], float]:
         spin = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(linker.get_function_address("spin"))
         started = time.perf_counter()
         spin(ctypes.create_string_buffer(64))
-        return STEPS * CHAINS * 128 / (time.perf_counter() - started)
+        return STEPS * CHAINS * (128 if wide else 64) / (time.perf_counter() - started)
 
     return measure
 

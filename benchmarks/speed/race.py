@@ -41,7 +41,7 @@ def race(entries: list[Entry], job: Job, texts: list[str], warm_up: list[str], r
     with ExitStack() as stack:
         turns = [(entry, stack.enter_context(_worker())) for entry in entries]
         for _, worker in turns:
-            stack.callback(worker.submit, through.stop_servers)
+            stack.callback(_stop, worker)
         for loading in [worker.submit(_load, entry, job) for entry, worker in turns]:
             loading.result()
         for _, worker in turns if warm_up else ():
@@ -64,6 +64,12 @@ def peak_bytes(entry: Entry, job: Job, texts: list[str]) -> int:
 
 def _worker() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def _stop(worker: ProcessPoolExecutor) -> None:
+    """An engine is not waited for: one that hangs as it exits would stop the whole table."""
+    worker.submit(through.stop_servers).result()
+    worker.kill_workers()
 
 
 def _load(entry: Entry, job: Job) -> None:

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -59,6 +58,8 @@ def bert_inputs(batch: list[list[int]]) -> dict[str, np.ndarray]:
 
 def encoder(folder: Path, workers: list[Forward], batch_tokens: int) -> Run:
     """Each batch goes to whichever worker is free."""
+    from concurrent.futures import ThreadPoolExecutor
+
     tokenizer, pool, free = tokenizer_in(folder), ThreadPoolExecutor(len(workers)), SimpleQueue[Forward]()
     for worker in workers:
         free.put(worker)
