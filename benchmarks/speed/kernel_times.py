@@ -2,8 +2,8 @@
 
     python benchmarks/speed/kernel_times.py DATA WORK ROW...
 
-Each recorded kernel is run and timed by itself, on one thread. The peak is that of a loop of nothing but AVX-512's
-`vpdpbusd`, or else AVX2's `vpmaddubsw`, whose products have yet to be summed. It is timed between the repeats.
+Each recorded kernel is run and timed by itself, on one thread. The peak is that of a loop of nothing but the
+product's own instructions, on registers, timed between the repeats.
 """
 
 import argparse
@@ -20,40 +20,44 @@ sys.path.append(str(Path(__file__).parents[1]))  # for harness.py
 
 from contenders import Run, contender
 from contenders.shared import tokenizer_in
-from llvmlite import binding
+from llvmlite import binding, ir
 from models import Models
 from rows import ROWS
 
-from loomlet.machine import processor
 from loomlet.ops.cpu import launch, tape
+from loomlet.ops.cpu.kernels.integer_tile import BYTES, STRIDE, SUMS, multiply_add
+from loomlet.ops.cpu.kernels.lanes import I64
 
-CHAINS, STEPS = 12, 3_000_000
+CHAINS, STEPS = 10, 3_000_000
 
 
 def peak_meter() -> Callable[[], float]:
     """A function that gives one core's operations a second."""
-    wide, chains = processor().avx512 and processor().vnni, range(CHAINS)
-    sums, bytes_ = ("<16 x i32>", "<64 x i8>") if wide else ("<16 x i16>", "<32 x i8>")
-    name = "@llvm.x86.avx512.vpdpbusd.512" if wide else "@llvm.x86.avx2.pmadd.ub.sw"
-    lines = [f"declare {sums} {name}({f'{sums}, ' * wide}{bytes_}, {bytes_})", "define void @spin(ptr %p) {"]
-    lines += ["start:", f"%x = load volatile {bytes_}, ptr %p, align 1"]
-    lines += [f"%a{i} = load volatile {sums}, ptr %p, align 1" for i in chains]
-    lines += ["br label %loop", "loop:", "%n = phi i64 [0, %start], [%m, %loop]"]
-    lines += [f"%b{i} = phi {sums} [%a{i}, %start], [%c{i}, %loop]" for i in chains]
-    for i in chains:
-        first = f"{sums} %b{i}, {bytes_} %x" if wide else f"{bytes_} %y{i}"
-        lines += [f"%y{i} = bitcast {sums} %b{i} to {bytes_}", f"%c{i} = call {sums} {name}({first}, {bytes_} %x)"]
-    lines += ["%m = add i64 %n, 1", f"%more = icmp slt i64 %m, {STEPS}", "br i1 %more, label %loop, label %end", "end:"]
-    lines += [f"store volatile {sums} %c{i}, ptr %p, align 1" for i in chains]
-    linker = binding.create_mcjit_compiler(
-        binding.parse_assembly("\n".join([*lines, "ret void }"])), launch.target_machine()
-    )
+    module, kind = ir.Module(), ir.FunctionType(ir.VoidType(), [SUMS.as_pointer()])
+    builder = ir.IRBuilder((spin := ir.Function(module, kind, "spin")).append_basic_block())
+    first = [builder.load(builder.gep(spin.args[0], [I64(i)]), align=1) for i in range(CHAINS + STRIDE)]
+    before, loop, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(loop)
+    builder.position_at_end(loop)
+    step, sums = builder.phi(I64), [builder.phi(SUMS) for _ in range(CHAINS)]
+    weights = [builder.bitcast(each, BYTES) for each in first[CHAINS:]]
+    updated = [multiply_add(builder, each, [builder.bitcast(each, BYTES)] * STRIDE, weights) for each in sums]
+    following = builder.add(step, I64(1))
+    for phi, initial, then in zip([step, *sums], [I64(0), *first], [following, *updated], strict=False):
+        phi.add_incoming(initial, before)
+        phi.add_incoming(then, loop)
+    builder.cbranch(builder.icmp_signed("<", following, I64(STEPS)), loop, after)
+    builder.position_at_end(after)
+    for i, each in enumerate(updated):
+        builder.store(each, builder.gep(spin.args[0], [I64(i)]), align=1)
+    builder.ret_void()
+    linker = binding.create_mcjit_compiler(binding.parse_assembly(str(module)), launch.target_machine())
 
     def measure() -> float:
         spin = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(linker.get_function_address("spin"))
         started = time.perf_counter()
-        spin(ctypes.create_string_buffer(64))
-        return STEPS * CHAINS * (128 if wide else 64) / (time.perf_counter() - started)
+        spin(ctypes.create_string_buffer(1024))
+        return STEPS * CHAINS * STRIDE * 2 * BYTES.count / (time.perf_counter() - started)
 
     return measure
 

@@ -13,6 +13,8 @@ from loomlet.decoding.stepper import Stepper
 from loomlet.models.block import Packed
 from loomlet.ops.beams import HORIZON
 from loomlet.ops.beams import extend_beams as plain_extension
+from loomlet.ops.carrying import Demands
+from loomlet.ops.carrying import offers as plain_offers
 from loomlet.packing import Ragged
 from loomlet.runtime.choice import choose
 
@@ -100,3 +102,25 @@ def test_a_step_equals_its_definition_with_ties_bans_and_priorities(seed):
         assert ours.live.stop - ours.live.start == added
         for name in "parents", "tokens", "scores":
             assert np.array_equal(*(getattr(beams, name)[: ours.live.stop] for beams in (ours, defined)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_offers_equal_their_definition_with_ties_and_ordered_demands(seed):
+    kernels = choose(Hardware(device="cpu", precision="fp32")).ready()
+    rng, beam = np.random.default_rng(seed), 3 + seed % 4
+    counts = rng.integers(1, 5, 7)
+    demands = [Demands(rng.choice(np.arange(5, 15), n, replace=False).tolist(), rng.random(n) < 0.5) for n in counts]
+    carrying = ops.Carrying(demands, END, range(5, 10))
+    beams = ops.Beams(np.full(7, 9), np.ones(10, np.float32), beam, START, END)
+    while rows := beams.live.stop - (before := beams.live.start):
+        logits = torch.from_numpy(rng.choice(np.float32([0, -0.5, -1, -3, -np.inf]), (rows, 23)))
+        gains, ids = logits.topk(2 * beam)
+        with kernels.running():
+            ours = ops.offers(carrying, beams, logits, gains, ids)
+        defined = plain_offers(carrying, beams, logits, gains, ids)
+        possible = np.isfinite(defined[0]).ravel()
+        assert np.array_equal(ours[0], defined[0]) and np.array_equal(ours[1], defined[1])
+        assert np.array_equal(ours[2][possible], defined[2][possible])
+        ops.extend_beams(beams, *ours)
+        carrying.advance(beams.parents[beams.live] - before, beams.tokens[beams.live])
+    assert beams.length > counts.max()

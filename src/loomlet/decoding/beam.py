@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from loomlet import ops
 from loomlet.config.generation import DecodingConfig
+from loomlet.ops.carrying import MORE_BEAM, Carrying
 from loomlet.packing import Ids, Ragged
 
-from .carrying import MORE_BEAM, Carrying
 from .constraints import Constraint
 from .stepper import Stepper
 
@@ -37,7 +37,7 @@ def beam_search(stepper: Stepper | RecurrentStepper, sources: Ragged, caps: Ids,
         for constrain in constraints:
             constrain(logits, beams.length)
         offers = ops.likeliest(logits, min(2 * beam, logits.shape[1]))
-        ops.extend_beams(beams, *(carrying.offers(beams, logits, *offers) if carrying else offers))
+        ops.extend_beams(beams, *(ops.offers(carrying, beams, logits, *offers) if carrying else offers))
         if not len(rows := beams.parents[beams.live] - before):
             return _outputs(beams)
         stepper.select(rows)

@@ -13,12 +13,13 @@ from loomlet.arrays import Array
 from loomlet.packing import Pack, Reach
 
 from .beams import Beams
+from .carrying import Carrying
 from .engine import Engine, engine
 from .noise import draw, noise, same_noise
 from .quantised import Quantised
 from .rules import AdamRule, Move, Tensors
 
-__all__ = ["AdamRule", "Beams", "Engine", "Move", "Quantised", "engine", "noise", "same_noise"]
+__all__ = ["AdamRule", "Beams", "Carrying", "Engine", "Move", "Quantised", "engine", "noise", "same_noise"]
 
 type Weight = Array | Quantised
 _module = cache(partial(import_module, package=__name__))
@@ -118,6 +119,14 @@ def output_loss(x: Array, weight: Array, bias: Array | None, labels: Array, *, s
 def likeliest(logits: Array, count: int) -> tuple[Array, Array]:
     """Each row's highest log-probabilities, best first, and their ids: fp32 [R, V] -> two of [R, count]."""
     return _path().likeliest(logits, count)
+
+
+def offers(carrying: Carrying, beams: Beams, logits: Array, gains: Array, ids: Array) -> tuple[Array, ...]:
+    """Each row's `likeliest` tokens and then its demands, for `extend_beams`: their gains, ids and priorities.
+
+    Those that it may not write gain -∞.
+    """
+    return _path().offers(carrying, beams, logits, gains, ids)
 
 
 def extend_beams(beams: Beams, gains: Array, ids: Array, priorities: Array | None = None) -> None:

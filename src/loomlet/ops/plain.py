@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from loomlet.packing import Pack, Reach
 
 from .beams import extend_beams as extend_beams
+from .carrying import offers as offers
 from .engine import engine
 from .noise import Dropout
 from .quantised import Quantised

@@ -15,7 +15,7 @@ from loomlet.data.marks import SPACED_LETTER, Mark, without_marks
 from loomlet.data.segments import Line, Segment
 from loomlet.data.stand_ins import Encoded
 from loomlet.data.unseen import as_seen
-from loomlet.decoding.carrying import Demands
+from loomlet.ops.carrying import Demands
 from loomlet.runtime.workers import uncollected
 from loomlet.store.folder import Bundle
 

@@ -9,9 +9,9 @@ import numpy as np
 from loomlet import ops
 from loomlet.config.generation import DecodingConfig, Lengths
 from loomlet.decoding.beam import Hypothesis, beam_search
-from loomlet.decoding.carrying import MORE_BEAM, Carrying, Demands
 from loomlet.decoding.constraints import ban
 from loomlet.decoding.stepper import Stepper
+from loomlet.ops.carrying import MORE_BEAM, Carrying, Demands
 from loomlet.packing import Ragged
 from loomlet.runtime.replay import borrowed
 from loomlet.runtime.workers import by_length, each_batch

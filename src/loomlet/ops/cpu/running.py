@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from loomlet.arrays import Array, as_numpy, dense, floats, place_of, placed, row_stride
 from loomlet.machine import processor
 from loomlet.ops.beams import HORIZON, Beams
+from loomlet.ops.carrying import Carrying
 from loomlet.ops.constants import activation_number
 from loomlet.ops.engine import engine
 from loomlet.ops.noise import Dropout
@@ -99,6 +100,18 @@ def likeliest(logits: Array, count: int) -> tuple[Array, Array]:
     scores, ids = np.empty((len(logits), count), np.float32), np.empty((len(logits), count), np.int64)
     launch("likeliest", threads_for(logits), *logits.shape, _checked(logits), count, scores, ids)
     return placed(scores, place := place_of(logits)), placed(ids, place)
+
+
+def offers(carrying: Carrying, beams: Beams, logits: Array, gains: Array, ids: Array) -> tuple[Array, ...]:
+    assert gains.shape == ids.shape and len(gains) == len(logits) == len(carrying.met)
+    assert carrying.largest < logits.shape[1]
+    shape = len(ids), ids.shape[1] + carrying.width + 1
+    (offered, priorities), tokens = np.empty((2, *shape), np.float32), np.empty(shape, np.int64)
+    launch("offers", 1, *ids.shape, gains, ids, logits.shape[1], _checked(logits), carrying.width, carrying.tokens,
+           carrying.needs, carrying.met, len(carrying.reserved), carrying.reserved, beams.beam,
+           beams.sentences[beams.live], beams.scores[beams.live], offered, tokens, priorities,
+           np.empty((beams.beam + 1) * (shape[1] + 1), np.int64))  # fmt: skip
+    return offered, tokens, priorities.ravel()
 
 
 def extend_beams(beams: Beams, gains: Array, ids: Array, priorities: NDArray[np.float32] | None) -> int:

@@ -40,4 +40,46 @@ def extend_beams(thread: int, threads: int, rows: int, width: int, totals: Float
     places[0] = free - live - rows
 
 
-KERNELS = (extend_beams,)
+def offers(thread: int, threads: int, rows: int, free: int, gains: Floats, ids: Ints, size: int, logits: Floats,
+           width: int, tokens: Ints, needs: Ints, met: Ints, reserved_size: int, reserved: Ints, beam: int,
+           sentences: Ints, scores: Floats, offered: Floats, offered_ids: Ints, priorities: Floats,
+           scratch: Ints) -> None:  # fmt: skip
+    """A row has `free` tokens, `width` demands and the end. `scratch` holds a sentence's order, and then tallies."""
+    columns, row = free + width + 1, 0
+    tallies = beam * columns
+    while row < rows:
+        sentence, count = sentences[row], 0
+        while row < rows and sentences[row] == sentence:
+            own, best = row * (width + 1), row * free
+            for column in range(columns):
+                if column < free:
+                    token, gain = ids[best + column], gains[best + column]
+                    allowed = reserved[min(token, reserved_size - 1)] == 0
+                    for i in range(width + 1):
+                        allowed &= token != tokens[own + i]
+                else:
+                    i = column - free
+                    token = tokens[own + i]
+                    gain = logits[row * size + token] - logits[row * size + ids[best]] + gains[best]
+                    allowed = (needs[own + i] & ~met[row] | 1 << i & met[row]) == 0
+                place = row * columns + column
+                offered[place], offered_ids[place] = gain if allowed else -math.inf, token
+                priorities[place], i = offered[place] + scores[row], count  # the total, until its rank is known
+                if priorities[place] > -math.inf:
+                    while i > 0 and priorities[place] > priorities[scratch[i - 1]]:
+                        scratch[i], i = scratch[i - 1], i - 1
+                    scratch[i], count = place, count + 1
+            row += 1
+
+        for i in range(width + 2):
+            scratch[tallies + i] = 0
+        for rank in range(count):
+            place = scratch[rank]
+            tally = tallies + (free <= place % columns < columns - 1)
+            for i in range(width + 1):
+                tally += met[place // columns] >> i & 1
+            scratch[tally] += 1
+            priorities[place] = -(scratch[tally] * (rank >= beam // 2) * beam * columns + rank)
+
+
+KERNELS = extend_beams, offers

@@ -28,7 +28,7 @@ def _load(builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value, kind: ir.T
     return builder.load(builder.bitcast(at, kind.as_pointer()), align=4)
 
 
-def _multiply_add(builder: ir.IRBuilder, sums: ir.Value, xs: list[ir.Value], weights: list[ir.Value]) -> ir.Value:
+def multiply_add(builder: ir.IRBuilder, sums: ir.Value, xs: list[ir.Value], weights: list[ir.Value]) -> ir.Value:
     """Add the products of four bytes to each word, for each step.
 
     AVX2 adds two steps in 16 bits before it widens them, which saves a quarter of its multiplications. The weights
@@ -70,7 +70,7 @@ def _sums(builder: ir.IRBuilder, rows: int, steps: ir.Value, x: ir.Value, x_row:
     updated = []
     for i in range(rows):
         left = [repeated(builder.add(builder.mul(x_row, I64(i)), each)) for each in taken]
-        updated += [_multiply_add(builder, sums[i * VECTORS + j], left, each) for j, each in enumerate(right)]
+        updated += [multiply_add(builder, sums[i * VECTORS + j], left, each) for j, each in enumerate(right)]
     following = builder.add(step, I64(STRIDE))
     for phi, initial, then in zip([step, *sums], [I64(0), *first], [following, *updated], strict=True):
         phi.add_incoming(initial, before)
