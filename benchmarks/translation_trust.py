@@ -96,6 +96,12 @@ def glossary(model: loomlet.Translator, pairs: list[Pair], terms: dict[str, str]
         print(f"{len(sources) / statistics.median(seconds[name]):,.0f} sentences/s")
 
 
+def capitals(model: loomlet.Translator, pairs: list[Pair]) -> None:
+    for name, cased in ("as written", str), ("in capitals", str.upper):
+        outputs = [text.lower() for text in model.translate([cased(de) for de, _ in pairs])]
+        print(f"{name}: BLEU {bleu(outputs, [en.lower() for _, en in pairs]):.2f} in lower case")
+
+
 def confidence(model: loomlet.Translator, pairs: list[Pair]) -> None:
     found = sorted(zip(model.translations([de for de, _ in pairs]), pairs, strict=True), key=lambda x: x[0].confidence)
     tenth = len(found) // 10
@@ -119,6 +125,7 @@ def main() -> None:
     marks(model, pairs, words)
     terms = {de: en for found in words for de, en in found}
     glossary(model, pairs, dict(sorted(terms.items(), key=lambda term: counts[term[0]])[:100]))
+    capitals(model, pairs)
     confidence(model, pairs)
 
 

@@ -11,8 +11,10 @@ from race import Entry
 from rows import Row
 from tokenizers import Tokenizer
 
+from loomlet.machine import processor
+
 PAGE = Path(__file__).parents[2] / "docs/benchmarks.md"
-HEADER = "| Work | Unit | Loomlet | The fastest peer | Ratio (range) |\n|---|---|---|---|---|\n"
+HEADER = "| Work with {} | Unit | Loomlet | The fastest peer | Ratio (range) |\n|---|---|---|---|---|\n"
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,10 @@ class Result:
 
 
 def write_table(lines: list[str]) -> None:
-    table = HEADER + "".join(f"{each}\n" for each in lines)
-    page = re.sub(rf"{re.escape(HEADER)}(\|.*\n)*", lambda _: table, PAGE.read_text(encoding="utf-8"))
+    """The page has a table for processors with AVX-512, and one for those without."""
+    header = HEADER.format("AVX-512" if processor().avx512 else "AVX2")
+    table = header + "".join(f"{each}\n" for each in lines)
+    page = re.sub(rf"{re.escape(header)}(\|.*\n)*", lambda _: table, PAGE.read_text(encoding="utf-8"))
     PAGE.write_text(page, encoding="utf-8")
 
 

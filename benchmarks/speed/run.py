@@ -29,6 +29,7 @@ from tokenizers import Tokenizer
 from tuning import Kept, default_setting, fastest_setting
 
 import loomlet
+from loomlet.machine import processor
 
 
 def arguments() -> argparse.Namespace:
@@ -94,7 +95,7 @@ def main() -> None:
     args.work.mkdir(parents=True, exist_ok=True)
     models = Models(args.data.resolve(), args.work.resolve(), args.translator)
     settings, lines = Kept(args.work / "tuned.json"), Kept(args.work / "results.json")
-    for name in args.rows or ROWS:
+    for name in args.rows or [name for name, row in ROWS.items() if processor().avx512 or not row.job.avx2]:
         result = measure(name, args, models, settings)
         print(name, line(result), *details(result), sep="\n  ", flush=True)
         lines.keep(name, line(result))

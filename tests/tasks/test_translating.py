@@ -9,7 +9,9 @@ import pytest
 
 import loomlet
 from loomlet import LoomletError
+from loomlet.data.capitals import in_capitals, in_ordinary_case
 from loomlet.data.segments import Line
+from loomlet.data.vocabulary import learn_subwords, learn_words
 from loomlet.tasks.translation_flags import changes_a_number, loops
 
 STORED = Path(__file__).parents[1] / "store"
@@ -76,7 +78,7 @@ def test_the_sources_own_tokens_are_written_as_the_source(model, text):
     numbers = {mark: values[mark].source if mark in values else -1 - i for i, mark in enumerate(segment.marks)}
     ids = stand_ins.woven(segment.texts, segment.marks, numbers, model.bundle.source)
     ids = [segment.marks[-1 - token] if token < 0 else token for token in ids]
-    assert stand_ins.decode(ids, segment, values).replace(" <", "<") == text.replace(" <", "<")
+    assert stand_ins.decode(ids, segment, values, str).replace(" <", "<") == text.replace(" <", "<")
 
 
 def test_lines_with_no_words_are_unchanged(any_model):
@@ -255,3 +257,26 @@ def test_what_adapting_cannot_change(trained, files, tmp_path, tiny_checkpoint):
             loomlet.train(
                 "translate", settings.pop("data", files), from_=start, out=tmp_path / "m", steps=1, settings=settings
             )
+
+
+def test_a_sentence_in_capitals_is_translated_as_any_other_and_stays_in_capitals(model, pairs):
+    sources = [source for source, _ in pairs[:40]]
+    assert model.translate([x.upper() for x in sources]) == [x.upper() for x in model.translate(sources)]
+    plain = model.translate(sources[0])
+    assert model.translate(f"<b>{sources[0].upper()}</b>\t{sources[0]}") == f"<b>{plain.upper()}</b>\t{plain}"
+    assert "{name}" in model.translate(f"{sources[0].upper()} {{name}}")
+
+
+@pytest.mark.parametrize(
+    ("known", "text", "language", "read"),
+    [
+        ("der Der große Hund der NASA", "DER GROSSE HUND DER NASA", "de", "Der große Hund der NASA"),
+        ("ılık iki", "ILIK İKİ", "tr", "ılık iki"),
+        ("DER HUND der hund", "DER HUND", "de", "DER HUND"),  # this model knows capitals
+        ("猫 hund", "猫 HUND", "ja", "猫 HUND"),
+    ],
+)
+def test_words_in_capitals_are_read_as_the_vocabulary_has_them(known, text, language, read):
+    for vocabulary in learn_subwords([known] * 3, 400), learn_words([known], None):
+        assert in_ordinary_case(Line(text).segment(0, len(text)), vocabulary, language).texts == [read]
+    assert in_capitals(read, language) == text.upper()

@@ -24,6 +24,8 @@ def convert(job: Job, source: Path, out: Path) -> None:
     from onnxruntime.quantization import quantize_dynamic
     from onnxruntime.transformers.optimizer import optimize_model
 
+    from loomlet.machine import processor
+
     out.mkdir()
     plain = out / "fp32.onnx"
     # The optimiser knows the graph that eager attention leaves under the tracing exporter.
@@ -48,6 +50,7 @@ def convert(job: Job, source: Path, out: Path) -> None:
         out / MODEL,
         op_types_to_quantize=["Attention", "Gemm", "MatMul"],  # looking up embeddings gains nothing from it
         per_channel=True,
+        reduce_range=not processor().vnni,  # or its 16-bit sums overflow
         extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
     )
     plain.unlink()

@@ -79,6 +79,7 @@ class Segment(NamedTuple):
     end: int
     texts: list[str]  # around and between the marks
     marks: Sequence[Mark]
+    recased: bool = False  # the line has those texts in capitals
 
     @property
     def text(self) -> str:

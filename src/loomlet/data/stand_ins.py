@@ -4,7 +4,7 @@ A model that has learnt to carry values has tokens for nothing else: those of co
 Any other model is given a letter or a digit, since models copy those.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import batched, groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -69,7 +69,9 @@ class StandIns:
         tokens = (each.source for each in free)
         return Encoded([token if token >= 0 else next(tokens) for token in ids], dict(zip(values, free, strict=False)))
 
-    def decode(self, items: Iterable[int | Mark], segment: Segment, stand_ins: dict[Mark, StandIn]) -> str:
+    def decode(
+        self, items: Iterable[int | Mark], segment: Segment, stand_ins: dict[Mark, StandIn], cased: Callable[[str], str]
+    ) -> str:
         """Tags keep close to the words inside them. Whatever the model wrote that looks like a mark is left out."""
         values = {each.target: mark for mark, each in stand_ins.items()}
 
@@ -87,7 +89,7 @@ class StandIns:
                 text = opening(mark.text, segment.text) if mark.kind == "term" and not visible else mark.text
                 before = source[max(0, mark.start - 2) : mark.start][::-1]
                 gap = _is_spaced(mark, before, visible[-1:], otherwise=not NO_SPACE_AFTER.search(visible[-4:]))
-            elif text := without_marks(self.target.decode(tokens)).strip():
+            elif text := cased(without_marks(self.target.decode(tokens)).strip()):
                 gap = self.target.starts_word(tokens[0])
                 if last:
                     after = source[last.end : last.end + 2]

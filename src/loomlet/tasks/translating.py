@@ -5,11 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import regex
 from msgspec import Struct, field
 
 from loomlet.config.generation import DecodingConfig, Lengths
+from loomlet.data.capitals import in_capitals, in_ordinary_case
 from loomlet.data.glossary import Glossary, holds
 from loomlet.data.marks import SPACED_LETTER, Mark, without_marks
 from loomlet.data.segments import Line, Segment
@@ -72,7 +74,7 @@ def translate(bundle: Bundle, texts: Sequence[str], config: DecodingConfig, leng
 
 def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], language: str | None, config: DecodingConfig,
                 lengths: Lengths) -> list[list[Part]]:  # fmt: skip
-    segments = [line.sentences(language) for line, _ in lines]
+    segments = [_as_read(bundle, line.sentences(language)) for line, _ in lines]
     encoded = iter(_encoded(bundle, [segment for line in segments for segment in line]))
     grouped = [
         [part for segment in line for part in _fitted(bundle, segment, next(encoded), direction)]
@@ -84,10 +86,11 @@ def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], language: s
     tagged = with_tags(bundle, [Tagged(x.segment, x.encoded.stand_ins, x.direction, tokens) for x, tokens in marked])
     for part, found in zip(parts, best, strict=True):
         segment, tokens = part.segment, found.tokens
+        cased = partial(in_capitals, language=bundle.config.languages[1]) if segment.recased else str
         if segment.marks:
-            part.text = bundle.stand_ins.decode(next(tagged), segment, part.encoded.stand_ins)
+            part.text = bundle.stand_ins.decode(next(tagged), segment, part.encoded.stand_ins, cased)
         else:
-            part.text = without_marks(" ".join(bundle.target.decode(tokens).splitlines()))
+            part.text = cased(without_marks(" ".join(bundle.target.decode(tokens).splitlines())))
         part.log_probability, part.tokens = found.log_probability, len(tokens) + found.finished
         source = segment.line.copied(segment.start, segment.end) if segment.marks else segment.texts[0]
         signs = changes_a_number(source, part.text), loops(source, part.text, tokens), not found.finished
@@ -95,6 +98,10 @@ def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], language: s
             flag for flag, raised in zip(("number", "repetition", "length_cap"), signs, strict=True) if raised
         ]
     return grouped
+
+
+def _as_read(bundle: Bundle, segments: list[Segment]) -> list[Segment]:
+    return [in_ordinary_case(segment, bundle.source, bundle.config.languages[0]) for segment in segments]
 
 
 def _encoded(bundle: Bundle, segments: list[Segment]) -> list[Encoded | None]:
@@ -115,7 +122,7 @@ def _fitted(bundle: Bundle, segment: Segment, encoded: Encoded | None, direction
         yield from [Part(segment, encoded, direction)] * bool(encoded.ids)
         return
     crowded = not encoded and sum(map(len, segment.texts)) <= CHARACTERS_A_TOKEN * bundle.config.longest
-    halves = segment.halves(at_a_value=crowded)
+    halves = _as_read(bundle, segment.halves(at_a_value=crowded))
     for half, its_ids in zip(halves, _encoded(bundle, halves), strict=True):
         yield from _fitted(bundle, half, its_ids, direction)
 
