@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .errors import LoomletError
+from .messages import set_up_logger
 
 if TYPE_CHECKING:
     from .api.evaluation import evaluate
@@ -44,4 +45,5 @@ def __getattr__(name: str) -> Any:
     """PyTorch takes a second to import, so nothing is imported until it is used."""
     if name not in _HOMES:
         raise AttributeError(f"module 'loomlet' has no attribute {name!r}")
+    set_up_logger()  # now, so that it undoes nothing that a program sets later
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)

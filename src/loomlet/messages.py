@@ -21,7 +21,7 @@ def duration(seconds: float) -> str:
 
 
 @cache
-def _logger() -> Logger:
+def set_up_logger() -> Logger:
     import logging
 
     class Handler(logging.Handler):
@@ -29,7 +29,7 @@ def _logger() -> Logger:
             print(inert(record.getMessage()), file=sys.stderr, flush=True)  # a progress bar swaps the stream
 
     logger = logging.getLogger("loomlet")
-    logger.handlers = logger.handlers or [Handler()]
+    logger.addHandler(Handler())
     logger.setLevel(logger.level or logging.INFO)
     logger.propagate = False
     return logger
@@ -39,7 +39,7 @@ class _OnDemand:
     """A short command has nothing to say, and importing `logging` would be a twentieth of its time."""
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(_logger(), name)
+        return getattr(set_up_logger(), name)
 
 
 log = cast("Logger", _OnDemand())

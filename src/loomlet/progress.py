@@ -3,31 +3,38 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from threading import Timer
 
 from loomlet.messages import log
 
 Show = Callable[[float | None, str], None]  # the share done, if known, and a few words
-BRIEF = 0.2  # seconds; work that is over by then gets no bar
+BRIEF = 0.2  # seconds; work that is over by then gets no bar, and does not wait for Rich's import
 
 
-@contextmanager
-def progress(title: str, *, line_seconds: float = 10) -> Iterator[Show]:
-    last, on_terminal = time.monotonic(), sys.stderr.isatty()
+def progress(title: str, *, line_seconds: float = 10) -> AbstractContextManager[Show]:
+    last = time.monotonic()
 
     def show(done: float | None, words: str) -> None:
         nonlocal last
-        if time.monotonic() - last < (BRIEF if on_terminal else line_seconds):
-            return
-        if on_terminal:
-            return bar()(done, words)
-        last = time.monotonic()
-        log.info("%s %s%s", title, "" if done is None else f"{done:4.0%}  ", words)
+        if time.monotonic() - last >= line_seconds:
+            last = time.monotonic()
+            log.info("%s %s%s", title, "" if done is None else f"{done:4.0%}  ", words)
 
+    return _late_bar(title) if sys.stderr.isatty() else nullcontext(show)
+
+
+@contextmanager
+def _late_bar(title: str) -> Iterator[Show]:
+    shows: list[Show] = [lambda *_: None]
     with ExitStack() as stack:
-        bar = cache(lambda: stack.enter_context(_bar(title)))
-        yield show
+        timer = Timer(BRIEF, lambda: shows.append(stack.enter_context(_bar(title))))
+        timer.start()
+        try:
+            yield lambda done, words: shows[-1](done, words)
+        finally:
+            timer.cancel()
+            timer.join()
 
 
 @contextmanager

@@ -2,10 +2,13 @@ import csv
 import json
 import subprocess
 import sys
+import threading
+from contextlib import nullcontext
 
 import pytest
 
 import loomlet
+from loomlet.progress import progress
 
 
 def test_train_counts_what_it_skips_and_prints_one_object(command, tmp_path, pairs, write_pairs):
@@ -92,3 +95,21 @@ def test_help_imports_nothing_heavy():
     )
     assert "translate" in trace.stdout
     assert not [name for name in ("torch", "numpy", "msgspec") if name in trace.stderr]
+
+
+def test_a_program_may_set_up_the_log_once_it_has_the_library():
+    code = """import logging, loomlet, loomlet.messages
+loomlet.load
+logging.getLogger("loomlet").handlers.clear()
+logging.getLogger("loomlet").propagate = True
+logging.basicConfig(format="mine: %(message)s")
+loomlet.messages.log.warning("said")"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr == "mine: said\n"
+
+
+def test_a_bar_appears_on_a_terminal_before_any_work_is_reported(monkeypatch):
+    appeared = threading.Event()
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setattr("loomlet.progress._bar", lambda _: nullcontext(appeared.set()))
+    with progress("Translating"):
+        assert appeared.wait(30)

@@ -1,6 +1,8 @@
 import hashlib
+from operator import attrgetter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from loomlet.config.recipe import Budget
@@ -28,7 +30,13 @@ MULTI30K = Path(__file__).parents[3] / "shared/data/multi30k"
         ("budget={steps: 1, epochs: 1}", "Give one budget, not epochs and steps"),
         ("model.heads=many", "model.heads cannot be 'many'"),
         ("optimizer.rate=1,000", "optimizer.rate cannot be '1,000'"),
-        ("model=3", "model cannot be 3"),
+        ("model=3", "model cannot be 3. Expected settings"),
+        ("budget.steps=1.5", "Expected a whole number."),
+        ("budget.steps='0'", "Expected a whole number >= 1."),
+        ("budget.minutes=inf", "Expected a finite number."),
+        ("budget.steps='null'", "cannot be 'null'"),
+        ("data=[{url: u, sha: a}]", "Did you mean data.sha256?"),
+        ("data=[{url: u}]", "data.sha256 is missing"),
         ("preset=huge", "'auto', 'classic', 'base', 'big'"),
         ("model.width", "KEY=VALUE"),
         ("model.width=[", "not valid YAML"),
@@ -38,6 +46,20 @@ def test_a_mistake_is_named_with_its_fix(assignment, message):
     with pytest.raises(LoomletError) as error:
         check_settings({"task": "translate"} | parse_assignments([assignment]))
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("key", "written", "meant"),
+    [
+        ("model.dropout", False, 0.0), ("model.dropout", ".5", 0.5), ("model.dropout", np.float32(0.5), 0.5),
+        ("budget.steps", "1_000", 1000), ("budget.steps", 1e3, 1000), ("budget.steps", np.int64(7), 7),
+        ("header", "No", False), ("header", 1, True), ("source", 2, "2"), ("source", "no", "no"),
+        ("source", "null", "null"), ("optimizer.freeze", "decoder", ("decoder",)),
+        ("optimizer.freeze", {"decoder": 1}.keys(), ("decoder",)), ("optimizer.betas", ["0,9", 0], (0.9, 0.0)),
+    ],
+)  # fmt: skip
+def test_a_setting_is_read_as_it_was_meant(key, written, meant):
+    assert repr(attrgetter(key)(check_settings(overlay({"task": "translate"}, {key: written})))) == repr(meant)
 
 
 def test_a_decimal_comma_counts_only_in_a_number():

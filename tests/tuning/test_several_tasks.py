@@ -90,7 +90,7 @@ def test_the_answer_network_follows_the_paper():
         ("tasks: {a: {data: x.csv}}", "what kind of task a is"),
         ("tasks: {a: {task: tag}}", "a has no `data`"),
         ("tasks: {a: {task: tag, data: x, lable: 2}}", "no setting tasks.a.lable"),
-        ("tasks: {../a: {task: tag, data: x}}", "tasks cannot be"),
+        ("tasks: {../a: {task: tag, data: x}}", "up to 60 letters"),
         ("{label: y, tasks: {a: {task: tag, data: x}}}", "`label` belongs inside"),
     ],
 )

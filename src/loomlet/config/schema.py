@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
@@ -18,7 +19,12 @@ PositiveFloat = Annotated[float, Meta(gt=0)]
 NonNegativeFloat = Annotated[float, Meta(ge=0)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 
-YES_OR_NO = dict.fromkeys(["yes", "on", "y", "t"], True) | dict.fromkeys(["no", "off", "n", "f"], False)
+TRUTHS = {"true": True, "yes": True, "on": True, "y": True, "t": True, "1": True}
+TRUTHS |= {"false": False, "no": False, "off": False, "n": False, "f": False, "0": False}
+TYPE_NAMES = {
+    "int": "a whole number", "float": "a number", "str": "text", "bool": "true or false", "array": "a list",
+    "object": "settings, as `key: value`",
+}  # fmt: skip
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,7 +38,8 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
         try:
             return _fitted(settings, cls, "")
         except KeyError as unknown:
-            message = f"There is no setting {unknown.args[0]}. {suggest(unknown.args[0], cls.dotted_keys())}"
+            key, beside = unknown.args
+            message = f"There is no setting {key}. {suggest(key, list(dict.fromkeys(cls.dotted_keys() + beside)))}"
         except ValueError as error:
             message = str(error)
         raise LoomletError(f"{origin}: {message}" if origin else message)
@@ -75,7 +82,7 @@ def _section(settings: Mapping[str, Any], section: type[Section], prefix: str) -
     fields, values = _fields(section), {}
     for key, value in settings.items():
         if not (field := fields.get(key)):
-            raise KeyError(f"{prefix}{key}")
+            raise KeyError(f"{prefix}{key}", [prefix + name for name in fields])
         values[field.name] = value if value is field.default else _fitted(value, field.type, prefix + key)
     if missing := [key for key, field in fields.items() if field.required and key not in settings]:
         raise ValueError(f"The setting {prefix}{missing[0]} is missing.")
@@ -84,38 +91,46 @@ def _section(settings: Mapping[str, Any], section: type[Section], prefix: str) -
 
 def _fitted(value: Any, wanted: Any, key: str) -> Any:
     """Settings are converted one at a time, so that each may be read in several ways, and named if it fits none."""
-    value, choices = built_in(value), list[str]()
+    value, advice = built_in(value), ""
     for option in get_args(wanted) if get_origin(wanted) is Union else [wanted]:
-        shape, parts = get_origin(option) or option, get_args(option)
+        option, rule = get_args(option) if get_origin(option) is Annotated else (option, Meta())
+        shape, parts, advice = get_origin(option) or option, get_args(option), advice or rule.description
         if isinstance(value, Mapping) and shape is dict:
             return {_fitted(name, parts[0], key): _fitted(x, parts[1], f"{key}.{name}") for name, x in value.items()}
         if isinstance(value, Mapping) and isinstance(shape, type) and issubclass(shape, Section):
             return _section(value, shape, key and f"{key}.")
         if shape is tuple:  # one item may stand for a list of it
-            items = value if isinstance(value, list | tuple | set) else [value]
-            value = [_fitted(item, parts[0], key) for item in items]
-        choices += map(repr, parts) if shape is Literal else []
-    advice = f"Choose {', '.join(choices[:-1])}{' or ' * bool(choices[1:])}{choices[-1]}" if choices else ""
+            several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+            value = [_fitted(item, parts[0], key) for item in (value if several else [value])]
+        if shape is Literal:
+            advice = "Expected " + " or ".join(filter(None, [", ".join(map(repr, parts[:-1])), repr(parts[-1])]))
+    faults = []
     for reading in _readings(value):
+        if isinstance(reading, float) and not math.isfinite(reading):
+            faults.append("Expected a finite number")
+            continue
         try:
-            fitted = convert(reading, wanted, strict=False)
+            return convert(reading, wanted)
         except ValidationError as error:
-            advice = advice or str(error)
-        else:
-            if not isinstance(fitted, float) or math.isfinite(fitted):
-                return fitted
-    raise ValueError(f"{key} cannot be {value!r}. {advice or 'Expected a finite number'}.")
+            faults.append(str(error))
+    fault = min(faults, key=lambda fault: ", got" in fault).partition(", got")[0]  # a bound says more than a type
+    advice = advice or re.sub(r"`(\w+).*?`", lambda name: TYPE_NAMES.get(name[1], name[0]), fault)
+    raise ValueError(f"{key} cannot be {value!r}. {advice}.")
 
 
 def _readings(value: Any) -> Iterator[Any]:
     """The value, and then what else its writer may have meant. 1,000 could be either of two numbers, so is neither."""
     yield value
-    if type(value) in (int, float):
-        yield str(value)
-    elif isinstance(value, str) and re.fullmatch(r"(0,\d+|\d+,\d\d?)([eE]-?\d+)?", value):
-        yield value.replace(",", ".")
-    elif isinstance(value, str) and value.lower() in YES_OR_NO:
-        yield YES_OR_NO[value.lower()]
+    if isinstance(value, str):
+        has_comma = re.fullmatch(r"(0,\d+|\d+,\d\d?)([eE]-?\d+)?", value)
+        yield from [TRUTHS[value.lower()]] if value.lower() in TRUTHS else []
+        for number in int, float:
+            with suppress(ValueError):
+                yield from _readings(number(value.replace(",", ".") if has_comma else value))
+    elif isinstance(value, int | float):
+        yield from [int(value)] if value % 1 == 0 else []
+        yield from [bool(value)] if value in (0, 1) else []
+        yield from [] if isinstance(value, bool) else [str(value)]
 
 
 def suggest(word: str, known: list[str]) -> str:

@@ -10,7 +10,8 @@ from .schema import NonNegativeFloat, Section, Share
 Kind = Literal["classify", "similarity", "rank", "choose", "tag", "answer"]
 TUNING_TASKS = get_args(Kind)
 HEAD_DROPOUT = 0.1
-TaskName = Annotated[str, Meta(pattern=r"^[\w-]{1,60}\Z")]  # it goes into names of tensors and files
+# It goes into names of tensors and files.
+TaskName = Annotated[str, Meta(pattern=r"^[\w-]{1,60}\Z", description="Use up to 60 letters, digits, - and _")]
 
 
 class ColumnOptions(Section, frozen=True):

@@ -39,6 +39,7 @@ def _check_size(text: str, origin: str) -> None:
 
 
 def to_yaml(recipe: Training) -> str:
+    """The sections come last."""
     yaml, text = YAML(), io.StringIO()
-    yaml.dump(recipe.settings(), text)
+    yaml.dump(dict(sorted(recipe.settings().items(), key=lambda item: isinstance(item[1], dict))), text)
     return text.getvalue()
