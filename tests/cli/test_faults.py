@@ -84,10 +84,11 @@ def test_two_first_runs_at_once(trained, tmp_path, pairs):
     assert outputs == [loomlet.load(folder).translate(pairs[0][0]) + "\n"] * 2
 
 
-def test_a_model_too_large_to_load(trained, monkeypatch):
+@pytest.mark.parametrize("precision", ["int8", "fp32"])
+def test_a_model_too_large_to_load(trained, precision, tmp_path, monkeypatch):
     monkeypatch.setattr("loomlet.runtime.weights.memory", lambda: 1000)
     with pytest.raises(LoomletError, match="GB to load"):
-        loomlet.load(trained)
+        loomlet.load(shutil.copytree(trained, tmp_path / "new"), device="cpu", precision=precision)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory must hold")
