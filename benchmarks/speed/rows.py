@@ -65,7 +65,8 @@ ROWS = {
         "`translate`, 3,003 news sentences", replace(SMALL, via="command"), TRANSLATORS, "texts/s", news, 3003,
         like="news"),
     "translate-start": Row(
-        "`translate`, one caption", replace(SMALL, via="command"), TRANSLATORS, "ms", multi30k, like="sentence"),
+        "`translate`, one caption", replace(SMALL, singly=True, via="command"), TRANSLATORS, "ms", multi30k, 20,
+        like="sentence"),
 
     "streams": Row("GPT-2, 16 greedy streams", STREAMS, GENERATORS, "tokens/s", prompts, 16, 16, memory=True),
     "streams-avx2": Row("16 streams, AVX2", replace(STREAMS, avx2=True), TRANSLATORS, "tokens/s", prompts, 16, 16),
@@ -88,8 +89,8 @@ ROWS = {
     "classify-http": Row(
         "News over HTTP", replace(BERT, via="http"), ENCODERS, "texts/s", english_news, 256, 96),
     "predict-start": Row(
-        "`predict`, one sentence", replace(BERT, via="command"), (*ENCODERS, "transformers"), "ms", sst2,
-        like="classify-one"),
+        "`predict`, one sentence", replace(BERT, singly=True, via="command"), (*ENCODERS, "transformers"), "ms", sst2,
+        4, like="classify-one"),
 
     "embed": Row("MiniLM-L6, embedding news", MINI, ENCODERS, "input tokens/s", english_news, 1000, 300),
     "embed-http": Row(

@@ -54,4 +54,4 @@ def test_a_short_command_imports_no_library_that_it_can_do_without():
     command = [sys.executable, "-X", "importtime", "-m", "loomlet", "translate", folder]
     trace = subprocess.run(command, input="the it on", capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
-    assert imported & {"numpy", "torch", "numba", "pydantic", "rich", "psutil", "logging"} == {"numpy"}
+    assert imported & {"numpy", "torch", "numba", "pydantic", "rich", "psutil", "logging", "regex"} == {"numpy"}

@@ -2,23 +2,21 @@
 
 from itertools import count
 
-import regex
-
+from .patterns import Pattern
 from .segments import Segment
 from .vocabulary import UNK, Vocabulary
 
-WORD = r"\p{L}[\p{L}\p{M}]*"
+WORD, CASELESS = Pattern(r"\p{L}[\p{L}\p{M}]*"), Pattern(r"\p{Lo}")
 DOTTED = "tr", "az"  # where i goes with İ, and ı with I
 
 
 def in_ordinary_case(segment: Segment, vocabulary: Vocabulary, language: str | None) -> Segment:
     """As it is, unless it is all capitals and takes far fewer pieces without them: this model may know capitals."""
-    if not (whole := "".join(segment.texts).replace("ß", "")).isupper() or regex.search(r"\p{Lo}", whole):
+    if not (whole := "".join(segment.texts).replace("ß", "")).isupper() or CASELESS.search(whole):
         return segment
     places = count()
     texts = [
-        regex.sub(WORD, lambda word: _usual(word[0], next(places) == 0, vocabulary, language), text)
-        for text in segment.texts
+        WORD.sub(lambda word: _usual(word[0], next(places) == 0, vocabulary, language), text) for text in segment.texts
     ]
     before, after = (
         sum(len(ids) + 2 * ids.count(UNK) for ids in vocabulary.encode(each)) for each in (segment.texts, texts)

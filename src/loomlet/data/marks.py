@@ -1,12 +1,10 @@
 """The parts of a text that a translation must carry as they are: placeholders, tags, addresses and emoji."""
 
-import html
 import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-import regex
-
+from .patterns import Pattern
 from .unseen import INVISIBLE
 
 SCRIPTS_WITHOUT_SPACES = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
@@ -30,17 +28,15 @@ _KINDS = {
     "numbered": rf"%\d\d?(?!\d)|[$%#]?{_BRACES}",
     "emoji": r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[#*\d]\ufe0f?\u20e3)\X)++",
 }
-MARK = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items())  # slow to compile, and seldom needed
-HINT = re.compile(r"[%{<@&$`|\\\t\n©®\u203c-\u2fff\u3030-\u303d\u3297-\u3299\U0001f000-\U0001ffff]|[.:][\w/]")
-BLOCK_TAGS = re.compile(
-    "br|hr|p|div|li|[uod]l|d[dt]|h[1-6]|t[dhr]|table|t?body|t?head|html|title|option|blockquote", re.I
-)
-STYLES = re.compile("[abiu]|em|strong|span|font")  # alone, one of these has its partner on another line
+MARK = Pattern("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()), re.DOTALL)
+HINT = Pattern(r"[%{<@&$`|\\\t\n©®\u203c-\u2fff\u3030-\u303d\u3297-\u3299\U0001f000-\U0001ffff]|[.:][\w/]")
+BLOCK_TAGS = Pattern("br|hr|p|div|li|[uod]l|d[dt]|h[1-6]|t[dhr]|table|t?body|t?head|html|title|option|blockquote", re.I)
+STYLES = Pattern("[abiu]|em|strong|span|font")  # alone, one of these has its partner on another line
 GLUE = "", ".", ":", ",", "/", "-"
-LETTER = re.compile(r"[^\W\d_]")
-SPACED_LETTER = regex.compile(rf"[^\W{SCRIPTS_WITHOUT_SPACES}]")
+LETTER = Pattern(r"[^\W\d_]")
+SPACED_LETTER = Pattern(rf"[^\W{SCRIPTS_WITHOUT_SPACES}]")
 # A word, a sign, or a character of a script without spaces.
-UNIT = regex.compile(rf"{SPACED_LETTER.pattern}+(?:{INVISIBLE}+{SPACED_LETTER.pattern}+)*|(?!{INVISIBLE})\S")
+UNIT = Pattern(rf"{SPACED_LETTER.pattern}+(?:{INVISIBLE}+{SPACED_LETTER.pattern}+)*|(?!{INVISIBLE})\S")
 
 # An "ordered" mark may not pass another: a lone tag, or a placeholder that takes its argument by its place.
 Kind = Literal["value", "ordered", "emoji", "term", "open", "close", "break"]
@@ -94,7 +90,7 @@ def _is_placeholder(mark: Mark) -> bool:
 def _matches(text: str) -> Iterator[tuple[Mark, str]]:
     """Each with its name, if it is a tag that may have a partner."""
     kinds: dict[str, Kind] = {"break": "break", "unnumbered": "ordered", "emoji": "emoji", "tag": "ordered"}
-    for match in regex.finditer(MARK, text, regex.DOTALL):
+    for match in MARK.finditer(text):
         kind, name = kinds.get(match.lastgroup, "value"), match["name"] or ""
         if BLOCK_TAGS.fullmatch(name):
             kind = "break"
@@ -108,7 +104,9 @@ def spelt_out(text: str) -> str:
     """With the entities of letters, apostrophes and soft hyphens, such as &uuml;, as those, so that words are whole."""
 
     def sign(match: re.Match[str]) -> str:
-        return found if (found := html.unescape(match[0])).isalpha() or found in "'’\xad" else match[0]
+        from html import unescape
+
+        return found if (found := unescape(match[0])).isalpha() or found in "'’\xad" else match[0]
 
     return re.sub(r"&(?!apos;)#?\w{2,9};|(?<=\w)&apos;(?=\w)", sign, text) if "&" in text else text
 

@@ -7,14 +7,15 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from .marks import LETTER, Mark, find_marks, spelt_out
+from .patterns import Pattern
 from .sentences import MAY_END_EARLY, sentence_spans
 
 DATE = (  # in German
     r"\d\d?\.\s+(?:(?:Januar|Jänner|Februar|März|April|Mai|Ju[nl]i|August|(?:Sept|Nov|Dez)ember|Oktober)\b"
     r"|(?:Jan|Febr?|Apr|Aug|Sept?|Okt|Nov|Dez)\.)"
 )
-LIST_MARKER = re.compile(rf"\s*+(?!{DATE})(?:[-–—•·*#>]+|\(?\d{{1,3}}(?:\.\d{{1,3}})*[.)])\s+")
-TIME_CODE = re.compile(r"\s*[\d:.,]+\s*-->\s*\d+:\d\d")
+LIST_MARKER = Pattern(rf"\s*+(?!{DATE})(?:[-–—•·*#>]+|\(?\d{{1,3}}(?:\.\d{{1,3}})*[.)])\s+")
+TIME_CODE = Pattern(r"\s*[\d:.,]+\s*-->\s*\d+:\d\d")
 BLANKED = "open", "close", "emoji"  # so that at a sentence's edge they stay outside it
 
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from sentencex import segment
 
+from .patterns import Pattern
 from .unseen import INVISIBLE
 
-MAY_END_EARLY = re.compile(
+MAY_END_EARLY = Pattern(
     r"[.!?…][^\w\s.!?…]{0,4}\s+\S|[\u037e\u0589\u061f\u06d4\u0964\u0965\u104b\u1362\u17d4。！？．]."
 )
-HIDES_AN_END = re.compile(rf"(?<=[.!?]){INVISIBLE}(?=\s)")
-GOES_ON = re.compile(r"\b(?:max|min|approx|ca|in[ck]l|excl|nr)\.$", re.IGNORECASE)
+HIDES_AN_END = Pattern(rf"(?<=[.!?]){INVISIBLE}(?=\s)")
+GOES_ON = Pattern(r"\b(?:max|min|approx|ca|in[ck]l|excl|nr)\.$", re.IGNORECASE)
 
 
 def sentence_spans(text: str, language: str | None) -> list[tuple[int, int]]:

@@ -1,19 +1,18 @@
 """Lines in, translations out: sentence by sentence, with their marks and the user's terms."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import regex
 from msgspec import Struct, field
 
 from loomlet.config.generation import DecodingConfig, Lengths
 from loomlet.data.capitals import in_capitals, in_ordinary_case
 from loomlet.data.glossary import Glossary, holds
 from loomlet.data.marks import SPACED_LETTER, Mark, without_marks
+from loomlet.data.patterns import Pattern
 from loomlet.data.segments import Line, Segment
 from loomlet.data.stand_ins import Encoded
 from loomlet.data.unseen import as_seen
@@ -28,8 +27,8 @@ from .translation_search import Source, search
 FREE = Lengths()
 CHARACTERS_A_TOKEN = 20  # a longer text is cut before it is tokenised
 MOST_MARKS = 64
-BETWEEN_SENTENCES = re.compile(r"((?:</[^<>]*>)*)( ?)((?:<[^/<>][^<>]*>)*)")
-FULL_WIDTH = regex.compile(r"[\u3000-\u30ff\uff00-\uffef\p{Han}]")
+BETWEEN_SENTENCES = Pattern(r"((?:</[^<>]*>)*)( ?)((?:<[^/<>][^<>]*>)*)")
+FULL_WIDTH = Pattern(r"[\u3000-\u30ff\uff00-\uffef\p{Han}]")
 
 
 @dataclass(frozen=True)

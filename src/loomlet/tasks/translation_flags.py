@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
 
-import regex
+from loomlet.data.patterns import Pattern
 
-NUMBER = re.compile(r"\d+(?:(?:[.,:]|[ '’\xa0\u202f](?=\d{3}\b))\d+)*")
+NUMBER = Pattern(r"\d+(?:(?:[.,:]|[ '’\xa0\u202f](?=\d{3}\b))\d+)*")
 # What reads the same in any language, unlike 1.000; with its currency.
-PLAIN_NUMBER = regex.compile(r"(?:\p{Sc} ?)?(?<!\w|\d[.,: ])\d+(?:[.,:]\d\d?)?(?!\w|[.,: ]\d)(?: ?\p{Sc})?")
-DIGIT, TWICE = re.compile(r"\d"), re.compile(r"(.{1,40})\1", re.DOTALL)
-LOOP = re.compile(r"(?=\W*[^\W\d])(?:(.{2,11}?)\1\1|(.{12,80}?)\2)")
+PLAIN_NUMBER = Pattern(r"(?:\p{Sc} ?)?(?<!\w|\d[.,: ])\d+(?:[.,:]\d\d?)?(?!\w|[.,: ]\d)(?: ?\p{Sc})?")
+DIGIT, TWICE = Pattern(r"\d"), Pattern(r"(.{1,40})\1", re.DOTALL)
+LOOP = Pattern(r"(?=\W*[^\W\d])(?:(.{2,11}?)\1\1|(.{12,80}?)\2)")
 
 
 def numbers(text: str) -> set[str]:
