@@ -6,10 +6,11 @@ Each figure is the whole command's. The time of a run on a hundred lines is give
 """
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 
-from harness import measured, multi30k_folder, read_lines
+from harness import measured, multi30k_folder, read_lines, run
 
 ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 SHAPE = "model.width=128 model.layers=3 model.decoder_layers=2 model.ffn_width=256 tokenizer.vocab_size=4000"
@@ -20,6 +21,8 @@ def main() -> None:
     parser.add_argument("data", type=multi30k_folder)
     parser.add_argument("translator", type=Path)
     args = parser.parse_args()
+    for model in args.translator, ENCODER:  # so that their weights are prepared beforehand
+        run(sys.executable, "-c", f"import loomlet; loomlet.load({str(model)!r})", threads=2)
     german, english = (read_lines(args.data / f"train.{language}.gz") for language in ("de", "en"))
     shape = [f"--set={setting}" for setting in SHAPE.split()]
     commands = {  # the usual number of lines, and the words after the command's name

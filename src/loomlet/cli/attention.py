@@ -31,13 +31,7 @@ INCHES_A_TOKEN = 0.19
     *HARDWARE,
 ])  # fmt: skip
 def attention(
-    model: str,
-    text: str,
-    out: Path,
-    layer: int | None,
-    head: int | None,
-    kind: str | None,
-    **hardware: Any,
+    model: str, text: str, out: Path, layer: int | None, head: int | None, kind: str | None, **hardware: Any
 ) -> None:
     """Draw where each token looks."""
     check_out(out, None)

@@ -68,12 +68,7 @@ def train(
 
 @command(params=[Argument(["folder"], type=PATH, help="The run's --out folder."), *BUDGET, JSON, *HARDWARE])
 def resume(
-    folder: Path,
-    minutes: float | None,
-    epochs: int | None,
-    steps: int | None,
-    json: bool,
-    **hardware: Any,
+    folder: Path, minutes: float | None, epochs: int | None, steps: int | None, json: bool, **hardware: Any
 ) -> None:
     """Go on with a run, for the rest of its budget or with a new one."""
     from loomlet.api.training import resume_training
