@@ -94,7 +94,7 @@ def test_help_imports_nothing_heavy():
         [sys.executable, "-X", "importtime", "-m", "loomlet", "--help"], capture_output=True, text=True
     )
     assert "translate" in trace.stdout
-    assert not [name for name in ("torch", "numpy", "msgspec") if name in trace.stderr]
+    assert not [name for name in ("torch", "numpy", "pydantic", "msgspec") if name in trace.stderr]
 
 
 def test_a_program_may_set_up_the_log_once_it_has_the_library():

@@ -123,14 +123,18 @@ def _readings(value: Any) -> Iterator[Any]:
     yield value
     if isinstance(value, str):
         has_comma = re.fullmatch(r"(0,\d+|\d+,\d\d?)([eE]-?\d+)?", value)
-        yield from [TRUTHS[value.lower()]] if value.lower() in TRUTHS else []
+        if value.lower() in TRUTHS:
+            yield TRUTHS[value.lower()]
         for number in int, float:
             with suppress(ValueError):
                 yield from _readings(number(value.replace(",", ".") if has_comma else value))
     elif isinstance(value, int | float):
-        yield from [int(value)] if value % 1 == 0 else []
-        yield from [bool(value)] if value in (0, 1) else []
-        yield from [] if isinstance(value, bool) else [str(value)]
+        if value % 1 == 0:
+            yield int(value)
+        if value in (0, 1):
+            yield bool(value)
+        if not isinstance(value, bool):
+            yield str(value)
 
 
 def suggest(word: str, known: list[str]) -> str:

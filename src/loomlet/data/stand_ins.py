@@ -7,7 +7,7 @@ Any other model is given a letter or a digit, since models copy those.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import batched, groupby
 from operator import attrgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .glossary import opening
 from .marks import HINT, SCRIPTS_WITHOUT_SPACES, SPACED_LETTER, Mark, without_marks
@@ -15,6 +15,9 @@ from .patterns import Pattern
 from .segments import Line, Segment
 from .unseen import as_seen
 from .vocabulary import SPECIALS, Vocabulary
+
+if TYPE_CHECKING:
+    from .corpus import Pair
 
 VALUE_TOKENS = [len(SPECIALS) + byte for byte in range(1, 9)]
 COPIED = "X789654321YZ"
@@ -99,7 +102,7 @@ class StandIns:
             visible += space + (text if not mark or mark.kind == "term" else "XXX")
         return written + waiting
 
-    def encode_pairs(self, pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[list[int], list[int]]]:
+    def encode_pairs(self, pairs: Iterable[Pair]) -> Iterator[tuple[list[int], list[int]]]:
         """For training. Where the two sides have the same values, they get the same stand-ins. Tags are left out."""
         for chunk in batched(pairs, 4096):
             codes, sources = zip(*(self.source.direction(as_seen(source)) for source, _ in chunk), strict=True)

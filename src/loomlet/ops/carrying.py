@@ -33,10 +33,8 @@ class Carrying:
 
     def __init__(self, demands: Sequence[Demands], end: int, reserved: Sequence[int]) -> None:
         """`reserved` tokens are written only on demand."""
-        self.width, self.reserved = (
-            max(len(each.tokens) for each in demands),
-            np.zeros(max([0, *reserved]) + 2, np.int64),
-        )
+        self.width = max(len(each.tokens) for each in demands)
+        self.reserved = np.zeros(max([0, *reserved]) + 2, np.int64)
         self.reserved[list(reserved)] = 1
         self.tokens, self.bits = np.full((len(demands), self.width + 1), end), 1 << np.arange(self.width + 1)
         self.needs = np.tile(self.bits, (len(demands), 1))  # padding needs itself first, and so never comes

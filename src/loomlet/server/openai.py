@@ -14,6 +14,7 @@ from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from loomlet.config.generation import Sampling
+from loomlet.config.schema import given
 from loomlet.tasks.generating import Generation, begin
 
 from .limits import MOST_COMPLETIONS
@@ -112,10 +113,10 @@ def _sampling(asked: Completion, fields: dict[str, Any]) -> Sampling:
     for key, neutral in (NEUTRAL | {"logprobs": None}).items():
         if fields.get(key) not in (None, neutral, asked.n if key == "best_of" else None):
             raise Refusal(400, f"This server does not offer `{key}`. Leave it out.")
-    given = {key: fields[key] for key in Sampling.__struct_fields__ if fields.get(key) is not None}
-    given |= {"temperature": 0, "top_p": 1} if given.get("top_p") == 0 else {}
+    options = given({key: fields.get(key) for key in Sampling.__struct_fields__})
+    options |= {"temperature": 0, "top_p": 1} if options.get("top_p") == 0 else {}
     stop = list(filter(None, [asked.stop] if isinstance(asked.stop, str) else asked.stop))
-    return Sampling.checked({"max_tokens": 16} | given | {"stop": stop, "seed": asked.seed and asked.seed % 2**64})
+    return Sampling.checked({"max_tokens": 16} | options | {"stop": stop, "seed": asked.seed and asked.seed % 2**64})
 
 
 def _usage(generations: Sequence[Generation], samples: int) -> dict[str, int]:

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from pydantic_core import from_json, to_json
 from starlette.responses import Response
 
+from loomlet.config.schema import given
+
 from .limits import MOST_TEXTS
 
 type Many[Item] = Annotated[list[Item], Field(max_length=MOST_TEXTS, fail_fast=True)]
@@ -26,9 +28,7 @@ class Fields(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, fields: Any) -> Any:
-        return (
-            {key: value for key, value in fields.items() if value is not None} if isinstance(fields, dict) else fields
-        )
+        return given(fields) if isinstance(fields, dict) else fields
 
     @classmethod
     def of(cls, fields: Mapping[str, Any]) -> Self:

@@ -33,9 +33,8 @@ class Span(Struct, eq=False):
     opening: Mark | None
     closing: Mark | None
     inner: list[Span] = field(default_factory=list)
-    merits: NDArray[np.float64] = field(
-        default_factory=lambda: np.empty((0, 0))
-    )  # of going from each word of the output to each other
+    # Of going from each word of the output to each other.
+    merits: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 0)))
 
     def best(self, low: int, high: int) -> tuple[float, int, int]:
         merits = self.merits[low : high + 1 if self.opening else low + 1, low if self.closing else high : high + 1]

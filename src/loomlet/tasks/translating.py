@@ -56,7 +56,7 @@ def translate(bundle: Bundle, texts: Sequence[str], config: DecodingConfig, leng
     """A sentence that loses a term or a number is translated again, with those as values."""
     directed = list(map(bundle.source.direction, texts))
     lines = [(Line(text), direction) for direction, text in directed]
-    parts = _translated(bundle, lines, bundle.config.languages[0], config, lengths)
+    parts = _translated(bundle, lines, config, lengths)
     missed = [
         (part, marks)
         for line in parts
@@ -64,16 +64,16 @@ def translate(bundle: Bundle, texts: Sequence[str], config: DecodingConfig, leng
         if (glossary or part.flags) and (marks := _missed(part, glossary, bundle))
     ]
     lines_again = [(part.segment.adding(marks), part.direction) for part, marks in missed]
-    parts_again = _translated(bundle, lines_again, bundle.config.languages[0], config, lengths) if missed else []
+    parts_again = _translated(bundle, lines_again, config, lengths) if missed else []
     for (part, _), (line, _), again in zip(missed, lines_again, parts_again, strict=True):
         part.text, part.log_probability, part.tokens, part.flags = _joined(line, again)
     joined = (_joined(line, its_parts) for (line, _), its_parts in zip(lines, parts, strict=True))
     return [Translation(text, round(math.exp(total / max(n, 1)), 4), flags) for text, total, n, flags in joined]
 
 
-def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], language: str | None, config: DecodingConfig,
+def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], config: DecodingConfig,
                 lengths: Lengths) -> list[list[Part]]:  # fmt: skip
-    segments = [_as_read(bundle, line.sentences(language)) for line, _ in lines]
+    segments = [_as_read(bundle, line.sentences(bundle.config.languages[0])) for line, _ in lines]
     encoded = iter(_encoded(bundle, [segment for line in segments for segment in line]))
     grouped = [
         [part for segment in line for part in _fitted(bundle, segment, next(encoded), direction)]

@@ -6,7 +6,7 @@ from typing import Any
 
 from loomlet.config.pretraining import PRESET_NAMES
 from loomlet.config.recipe import Recipe
-from loomlet.config.schema import Settings, merge, suggest
+from loomlet.config.schema import Settings, given, merge, suggest
 from loomlet.config.tuning import TUNING_TASKS
 from loomlet.data.limits import LARGEST_RECIPE
 from loomlet.data.text import read_text
@@ -33,7 +33,7 @@ def read_settings(name: str | Path) -> Settings:
     parent = settings.pop("extends", None)
     if parent is not None and str(parent) not in BUNDLED:
         raise LoomletError(f"{path} can extend only a bundled recipe. {suggest(str(parent), list(BUNDLED))}")
-    filled = {key: value for key, value in settings.items() if value is not None}  # an empty section is no change
+    filled = given(settings)  # an empty section is no change
     return overlay(read_settings(parent) if parent else {}, anchored(merge(filled), path.parent))
 
 
