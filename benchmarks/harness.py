@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-LOOMLET = [sys.executable, "-m", "loomlet"]
+LOOMLET = [str(Path(sys.executable).with_name("loomlet"))]
 CLIENTS = 16
 
 

@@ -55,3 +55,14 @@ def test_a_short_command_imports_no_library_that_it_can_do_without():
     trace = subprocess.run(command, input="the it on", capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
     assert imported & {"numpy", "torch", "numba", "pydantic", "rich", "psutil", "logging", "regex"} == {"numpy"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_preloading_maps_each_library_and_imports_none():
+    code = """import sys, threading
+from loomlet.cli.preloading import BINARIES, preload
+preload()
+for thread in threading.enumerate()[1:]:
+    thread.join()
+print([(f"/{name}/" in open("/proc/self/maps").read(), name in sys.modules) for name in BINARIES])"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{[(True, False)] * 3}\n"

@@ -8,6 +8,8 @@ import signal
 import sys
 import time
 
+from .preloading import preload
+
 STARTED = time.monotonic()  # `--minutes` counts from here
 
 
@@ -17,6 +19,8 @@ def main() -> None:
     gc.callbacks.append(lambda *_: gc.set_threshold(100_000))  # only the first collection waits so long
     succeeded = False
     atexit.register(lambda: succeeded and os._exit(0))  # it runs after the handlers of all that is imported later
+    if "--help" not in sys.argv:
+        preload()
     _run()
     succeeded = True
 
