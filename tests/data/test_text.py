@@ -43,6 +43,26 @@ def test_valid_utf8_is_read_as_it_is(line):
     assert lines_of(f"{line}\nnext\n".encode()) == [line, "next"]
 
 
+@pytest.mark.parametrize("first", ["è", "après-midi", "£", "Bohème.", "é"])
+def test_a_short_first_line_does_not_decide_the_code_page(first):
+    lines = [first, "Le système a été vérifié à deux reprises.", "Où est la fenêtre de la bibliothèque ?"]
+    assert lines_of("\n".join(lines).encode("cp1252")) == lines
+
+
+@pytest.mark.parametrize(
+    ("encoding", "lines"),
+    [
+        ("cp1250", "Województwo\nPaczka dotarła za późno.\nDziękuję, wszystko działa świetnie."),
+        ("cp1250", "název\nZboží přišlo včas.\nDěkuji, všechno je v pořádku."),
+        ("cp1254", "Ürün\nSiparişim çok geç ulaştı.\nDeğişim için teşekkür ederim, hızlıydı."),
+        ("cp1257", "Prekė\nAčiū, siuntą gavau laiku.\nPakuotė buvo pažeista, bet viskas veikia."),
+    ],
+)
+def test_other_latin_code_pages_are_not_given_wrong_accents(encoding, lines):
+    with pytest.raises(LoomletError, match="regional encoding"):
+        lines_of(lines.encode(encoding))
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [

@@ -15,8 +15,11 @@ from .limits import LARGEST_WHOLE, LONGEST_LINE, too_large
 
 BLOCK = 1 << 20  # bytes read at a time
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-# Offered to chardet only so that other scripts are refused, and not garbled as Windows-1252.
-REFUSED_ENCODINGS = ["cp1251", "cp1253", "cp1256", "cp932", "cp949", "euc_jis_2004", "gb18030"]
+# Offered to chardet only so that other scripts and accents are refused, and not garbled as Windows-1252.
+REFUSED_ENCODINGS = [
+    "cp874", "cp932", "cp949", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257",
+    "euc_jis_2004", "gb18030",
+]  # fmt: skip
 
 
 def read_text(path: Path, most: int = LARGEST_WHOLE) -> str:
@@ -116,17 +119,21 @@ def _decode(blocks: Iterator[bytes], name: str) -> Iterator[str]:
 def _encoding(block: bytes, name: str) -> str:
     import chardet
 
-    # chardet sees no further than the first line beyond ASCII. A bad byte later in a UTF-8 file is then
+    def detected(most: int) -> str | None:
+        offered = ENCODINGS + REFUSED_ENCODINGS
+        return chardet.detect(
+            block, max_bytes=most, include_encodings=offered, no_match_encoding=None, compat_names=False
+        )["encoding"]
+
+    # The first line beyond ASCII says whether it is Unicode. A bad byte later in a UTF-8 file is then
     # an error at its line, where it would otherwise turn the whole file into garbled Windows-1252.
     telling = re.search(rb"[\x80-\xff].*\n?", block)
-    found = chardet.detect(
-        block,
-        max_bytes=telling.end() if telling else len(block),
-        include_encodings=ENCODINGS + REFUSED_ENCODINGS,
-        no_match_encoding=None,
-        compat_names=False,
-    )["encoding"]
+    found = detected(telling.end() if telling else len(block))
+    if not str(found).startswith("utf"):
+        found = detected(len(block))  # one line is too little to tell code pages apart
     if found in REFUSED_ENCODINGS:
+        if block.decode(found, "replace") == block.decode("cp1252", "replace"):
+            return "cp1252"
         raise LoomletError(f"{name} seems to be in an old regional encoding ({found}). Save it as UTF-8.")
     if found is None and b"\0" in block:
         raise LoomletError(f"{name} is not a text file. Unpack or export it, and save it as UTF-8 text.")
