@@ -3,6 +3,7 @@ import hashlib
 import inspect
 import json
 import multiprocessing
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -68,6 +69,21 @@ def test_several_threads_and_a_forked_child(model, sources):
     results = context.Queue()
     context.Process(target=lambda: results.put(model.translate(sources)), daemon=True).start()
     assert results.get(timeout=120) == expected
+
+
+def test_a_used_model_works_in_a_new_process_elsewhere(trained, sources, monkeypatch, tmp_path):
+    monkeypatch.chdir(trained.parent)
+    model = loomlet.load(trained.name, threads=1)
+    expected = model.translate(sources)
+    monkeypatch.chdir(tmp_path)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(model.translate, [sources]) == expected
+
+
+def test_settings_may_list_things_in_any_collection(files, tiny, tmp_path):
+    frozen = {"optimizer.freeze": {"decoder": 1}.keys()}
+    loomlet.train("translate", files, out=tmp_path / "m", steps=1, settings=tiny | frozen)
+    assert re.search(r"freeze:\W+decoder", (tmp_path / "m/recipe.yaml").read_text())
 
 
 def test_a_run_leaves_a_whole_folder(trained):

@@ -1,10 +1,12 @@
 """`load`."""
 
+from functools import partial
 from pathlib import Path
 
-from loomlet.config.hardware import hardware_of
+from loomlet.config.hardware import Hardware, hardware_of
 from loomlet.runtime.choice import choose
 from loomlet.runtime.weights import load_weights
+from loomlet.store.bundles import Stored
 from loomlet.store.folder import Bundle
 from loomlet.store.opening import open_model
 
@@ -15,9 +17,14 @@ def load(
     model: str | Path, *, device: str | None = "auto", precision: str | None = "auto", threads: int | None = None
 ) -> Model:
     """Open a folder that `train` wrote, a Hugging Face folder, or a model on the hub by its name."""
-    hardware, stored = hardware_of(device, precision, threads), open_model(model)
-    bundle = stored.bundle
-    choice = choose(hardware, training=not stored.has_int8)
+    loaded = _loaded(hardware_of(device, precision, threads), open_model(model))
+    name = Path(model).absolute() if Path(model).exists() else model
+    loaded.load_again = partial(load, name, device=device, precision=precision, threads=threads)
+    return loaded
+
+
+def _loaded(hardware: Hardware, stored: Stored) -> Model:
+    bundle, choice = stored.bundle, choose(hardware, training=not stored.has_int8)
     load_weights(stored, choice.engine)
     if isinstance(bundle, Bundle):  # each kind's code is imported only for a model of that kind
         from .translator import Translator

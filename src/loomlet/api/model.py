@@ -1,5 +1,6 @@
 """What `load` returns, whatever the model's kind."""
 
+from collections.abc import Callable
 from typing import Any
 
 from loomlet.errors import LoomletError
@@ -19,8 +20,14 @@ class WrongKind(LoomletError, AttributeError):
 class Model:
     """A loaded model. Several threads may use one at once."""
 
+    load_again: Callable[[], Model]
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+
+    def __reduce__(self) -> tuple[Callable[[], Model], tuple[()]]:
+        """A pickle holds where it came from, since its weights and kernels are laid out for this processor."""
+        return self.load_again, ()
 
     def __getattr__(self, name: str) -> Any:
         if name not in VERBS + HELPERS:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
@@ -69,8 +69,10 @@ def given(options: Mapping[str, Any]) -> Settings:
 
 
 def built_in(value: Any) -> Any:
-    """One of NumPy's numbers or arrays, or of its kin's, as Python's own."""
-    return value.tolist() if hasattr(value, "tolist") else value
+    """One of NumPy's numbers or arrays, or of its kin's, as Python's own; and a range or a dict's keys as a list."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping) else value
 
 
 @cache
@@ -100,8 +102,7 @@ def _fitted(value: Any, wanted: Any, key: str) -> Any:
         if isinstance(value, Mapping) and isinstance(shape, type) and issubclass(shape, Section):
             return _section(value, shape, key and f"{key}.")
         if shape is tuple:  # one item may stand for a list of it
-            several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-            value = [_fitted(item, parts[0], key) for item in (value if several else [value])]
+            value = [_fitted(item, parts[0], key) for item in (value if isinstance(value, list) else [value])]
         if shape is Literal:
             advice = "Expected " + " or ".join(filter(None, [", ".join(map(repr, parts[:-1])), repr(parts[-1])]))
     faults = []
