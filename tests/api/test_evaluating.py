@@ -80,3 +80,10 @@ def test_masking_is_seeded(load, texts, tmp_path):
 def test_another_tasks_option_is_refused(load, option):
     with pytest.raises(loomlet.LoomletError, match="does not apply to this model's task, classify"):
         loomlet.evaluate(load("classify"), "unread.csv", **option)
+
+
+def test_a_json_array_counts_rows_and_not_lines(load, tmp_path):
+    rows = [{"a": "one", "b": "two", "score": score} for score in (1, "high")]
+    (tmp_path / "pairs.json").write_text(json.dumps(rows, indent=2))
+    with pytest.raises(loomlet.LoomletError, match="row 2: the score 'high'"):
+        loomlet.evaluate(load("similarity"), tmp_path / "pairs.json")

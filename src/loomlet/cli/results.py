@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from loomlet.data.table_formats import Row, cell_text
-from loomlet.data.tables import JSON_LINES
+from loomlet.data.tables import JSON_LINES, place
 from loomlet.data.text import suffix_of
 from loomlet.errors import BadInput, LoomletError
 
@@ -54,7 +54,7 @@ def _results(source: Source, run: Run, title: str, out: Path | None) -> Windows:
             results = run(inputs)
         except BadInput as error:
             line = rows[inputs.index(error.texts)].line
-            raise LoomletError(f"{source.chosen.table.path}, line {line}: {error}") from None
+            raise LoomletError(f"{place(source.chosen.table.path, line)}: {error}") from None
         yield rows, results
 
 

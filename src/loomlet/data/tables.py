@@ -34,8 +34,7 @@ class Table(Struct, frozen=True):
     def filled(self) -> Iterator[Row]:
         """The rows that hold data, without the spaces around their cells."""
         for row in self.written:
-            cells = _stripped(row)
-            if any(cells) and cells != self.names:  # joined files repeat their header
+            if any(row.cells) and any(cells := _stripped(row)) and cells != self.names:  # joined files repeat a header
                 yield Row(row.line, cells)
 
     @property
@@ -75,6 +74,11 @@ class Table(Struct, frozen=True):
         cells = enumerate(self.names or self.sample[0])
         filled = ((index, cell) for index, cell in cells if cell or any(row[index] for row in self.sample))
         return ", ".join(f"{index + 1} {cell[:30]!r}" for index, cell in filled)
+
+
+def place(path: Path, line: int) -> str:
+    """Where a row is, for a message. Some formats have no lines to speak of, and number their rows."""
+    return f"{path}, {'row' if suffix_of(path) in ('.json', '.parquet', *WORKBOOKS) else 'line'} {line}"
 
 
 def open_table(path: Path, *, header: bool | HeaderTest, sheet: str | None = None, all_keys: bool = False) -> Table:
@@ -145,7 +149,7 @@ def _settle(path: Path, rows: Iterator[Row], header: bool | HeaderTest, size: in
                 yield row
             elif any(_stripped(row)[width:]):
                 raise LoomletError(
-                    f"{path}, line {row.line}: {len(row.cells)} cells in a table of {width} columns. "
+                    f"{place(path, row.line)}: {len(row.cells)} cells in a table of {width} columns. "
                     "Put quotes around text that holds the separator, or remove the extra cells."
                 )
             elif width == 1 or len(row.cells) > 1 or any(_stripped(row)):  # a blank line is no row of a wider table

@@ -41,8 +41,14 @@ def sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
         rows = load(found[0]).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise LoomletError(f"{path} is not a readable workbook ({error}). Save it again as xlsx.") from None
-    for line, cells in enumerate(rows, 1):  # a workbook keeps every number as a float
-        yield Row(line, [f"{cell:.15g}" if isinstance(cell, float) else cell_text(cell) for cell in cells], cells)
+    for line, cells in enumerate(rows, 1):
+        is_empty = cells.count("") == len(cells)  # as thousands are, above a stray cell
+        yield Row(line, [""] * len(cells) if is_empty else list(map(_text, cells)), cells)
+
+
+def _text(cell: object) -> str:
+    """A workbook keeps every number as a float."""
+    return f"{cell:.15g}" if isinstance(cell, float) else cell_text(cell)
 
 
 @lru_cache

@@ -7,6 +7,7 @@ import numpy as np
 
 from loomlet.data.columns import as_number
 from loomlet.data.labelled import Example
+from loomlet.data.tables import place
 from loomlet.errors import LoomletError
 
 from .classify import sequence_logits, sequence_windows, tokenise
@@ -57,7 +58,7 @@ def references(head: Head, examples: Sequence[Example]) -> list[str]:
         if found := numbered.get(as_number(label)) or by_letter.get(label.strip("().")) or by_text.get(label):
             return found
         raise LoomletError(
-            f"{example.path}, line {example.line}: the label {example.label[:40]!r} is not the text, the letter or the "
+            f"{place(example.path, example.line)}: the label {example.label[:40]!r} is not the text, the letter or the "
             f"number (from {first}) of one of its {len(_offered(example.texts))} choices. Check --label and --choice."
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from loomlet.data.columns import as_number
 from loomlet.data.labelled import Example
+from loomlet.data.tables import place
 from loomlet.errors import LoomletError
 
 from .classify import sequence_windows, tokenise
@@ -26,7 +27,7 @@ def references(_: Head | None, examples: Sequence[Example]) -> list[bool]:
     for example in examples:
         if relevance(example.label) is None:
             raise LoomletError(
-                f"{example.path}, line {example.line}: the label {example.label[:40]!r} is neither 0 nor 1. "
+                f"{place(example.path, example.line)}: the label {example.label[:40]!r} is neither 0 nor 1. "
                 "Correct it, or pick another column with --label."
             )
     if not any(gold := [bool(relevance(example.label)) for example in examples]):

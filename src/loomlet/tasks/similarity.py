@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from loomlet.data.columns import as_number
 from loomlet.data.labelled import Example
+from loomlet.data.tables import place
 from loomlet.errors import LoomletError
 
 from .classify import sequence_logits, sequence_windows, tokenise
@@ -22,7 +23,7 @@ def references(_: Head | None, examples: Sequence[Example]) -> list[float]:
     def number(example: Example) -> float:
         if (value := as_number(example.label)) is None:
             raise LoomletError(
-                f"{example.path}, line {example.line}: the score {example.label[:40]!r} is not a number. "
+                f"{place(example.path, example.line)}: the score {example.label[:40]!r} is not a number. "
                 "Correct it, or pick another column with --label."
             )
         return value
