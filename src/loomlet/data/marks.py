@@ -15,9 +15,17 @@ _RUNS_ON = rf"{SCRIPTS_WITHOUT_SPACES}\p{{Hangul}}"  # words that may follow an 
 _URL_REST = rf"(?:[^{_NOT_IN_URL}{_RUNS_ON}]|(?<=[/=])[{_RUNS_ON}]++|\([^{_NOT_IN_URL}]*+\))+(?<![.,;:!?'’“”„«»\]])"
 _NAME = r"[\p{Latin}\d_-]"
 _KINDS = {
-    "code": r"<!--.{0,5000}?-->|<(?P<element>script|style|code|pre)\b[^<>]*+>.{0,5000}?</(?P=element)>"
+    # What is no part of any sentence: in XML and HTML, in Markdown, and in WebVTT.
+    "block": r"<\?[^<>]*\?>|<!(?i:doctype)[^<>]*+>"
+    r"|\A---\n\w++:.*?\n---(?=\n)|(?<![^\n])```[^`\n]*+(?:\n.*?(?<=\n)```|$)"
+    r"|\AWEBVTT[^\n]*+|(?<=\n\n)(?:(?:NOTE|STYLE)(?=\s)|[^\n]++(?=\n[\d:.]++ --> ))",
+    "code": r"<!--.{0,5000}?-->|<(?P<element>script|style|code|pre)\b[^<>]*+>(?:(?!<(?P=element)\b).)*?</(?P=element)>"
     r"|(?<!`)`[^`\s](?:(?!' )[^`\n]){0,200}`|\b[A-Z]:\\[^\s<>\"|]*(?<![.,;:!?)])",
     "tag": r"""</?(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:"[^"]*+"|'[^']*+'|[^<>"']){0,2000}+)?/?>""",
+    # Markdown's pairs: a link or an image, and emphasis.
+    "open": r"!?\[(?=[^][\n]++\]\([^][()\s]++\))"
+    r"|(?<![\w*])(?P<stress>\*\*?|_)(?=[^\s*_][^*_\n]*+(?<=\S)(?P=stress)(?![\w*]))",
+    "close": r"\]\([^][()\s]++\)|(?<=[^\s*_])(?:\*\*?|_)(?![\w*])",
     "break": r"[\t\n|]|\\[Nnrt]",
     "address": rf"(?:(?:https?|ftp|file)://|mailto:|\bwww\.){_URL_REST}"
     rf"|(?<!{_NAME})(?:{_NAME}|[.+]){{1,64}}+@{_NAME}++(?:\.{_NAME}++)++"
@@ -29,7 +37,7 @@ _KINDS = {
     "emoji": r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[#*\d]\ufe0f?\u20e3)\X)++",
 }
 MARK = Pattern("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()), re.DOTALL)
-HINT = Pattern(r"[%{<@&$`|\\\t\n©®\u203c-\u2fff\u3030-\u303d\u3297-\u3299\U0001f000-\U0001ffff]|[.:][\w/]")
+HINT = Pattern(r"[%{<@&$`|*_\]\\\t\n©®\u203c-\u2fff\u3030-\u303d\u3297-\u3299\U0001f000-\U0001ffff]|[.:][\w/]|\AWEBVTT")
 BLOCK_TAGS = Pattern("br|hr|p|div|li|[uod]l|d[dt]|h[1-6]|t[dhr]|table|t?body|t?head|html|title|option|blockquote", re.I)
 STYLES = Pattern("[abiu]|em|strong|span|font")  # alone, one of these has its partner on another line
 GLUE = "", ".", ":", ",", "/", "-"
@@ -40,6 +48,10 @@ UNIT = Pattern(rf"{SPACED_LETTER.pattern}+(?:{INVISIBLE}+{SPACED_LETTER.pattern}
 
 # An "ordered" mark may not pass another: a lone tag, or a placeholder that takes its argument by its place.
 Kind = Literal["value", "ordered", "emoji", "term", "open", "close", "break"]
+KIND_OF: dict[str, Kind] = {
+    "block": "break", "break": "break", "unnumbered": "ordered", "emoji": "emoji", "tag": "ordered", "open": "open",
+    "close": "close",
+}  # fmt: skip
 
 
 class Mark(NamedTuple):
@@ -89,10 +101,11 @@ def _is_placeholder(mark: Mark) -> bool:
 
 def _matches(text: str) -> Iterator[tuple[Mark, str]]:
     """Each with its name, if it is a tag that may have a partner."""
-    kinds: dict[str, Kind] = {"break": "break", "unnumbered": "ordered", "emoji": "emoji", "tag": "ordered"}
     for match in MARK.finditer(text):
-        kind, name = kinds.get(match.lastgroup, "value"), match["name"] or ""
-        if BLOCK_TAGS.fullmatch(name):
+        kind, name = KIND_OF.get(match.lastgroup, "value"), match["name"] or ""
+        if kind in ("open", "close"):
+            name = "[]" if match[0][-1] in "[)" else match[0]
+        elif BLOCK_TAGS.fullmatch(name):
             kind = "break"
         elif name and not match[0].endswith("/>"):
             kind = "close" if match[0][1] == "/" else "open"

@@ -14,9 +14,18 @@ DATE = (  # in German
     r"\d\d?\.\s+(?:(?:Januar|Jänner|Februar|März|April|Mai|Ju[nl]i|August|(?:Sept|Nov|Dez)ember|Oktober)\b"
     r"|(?:Jan|Febr?|Apr|Aug|Sept?|Okt|Nov|Dez)\.)"
 )
-LIST_MARKER = Pattern(rf"\s*+(?!{DATE})(?:[-–—•·*#>]+|\(?\d{{1,3}}(?:\.\d{{1,3}})*[.)])\s+")
+LIST_MARKER = Pattern(rf"\s*+(?!{DATE})(?:[-–—•·*#>]+|\(?\d{{1,3}}(?:\.\d{{1,3}})*[.)])\s+(?:\[[ x]\]\s+)?")
 TIME_CODE = Pattern(r"\s*[\d:.,]+\s*-->\s*\d+:\d\d")
-BLANKED = "open", "close", "emoji"  # so that at a sentence's edge they stay outside it
+NO_WORD = Pattern(r"<(?:img|input|meta|link|svg|v)\b|<!|\{\\", re.I)  # markup of pages and subtitles
+NEW_WORD = Pattern(r"(?<=>)\p{Lu}|\p{Lu}\p{Ll}")  # straight after a mark
+TRAILING_TAG = Pattern(r"(?<=[\w.!?。！？])<")  # with no space before it
+
+
+def _is_no_word(mark: Mark, text: str) -> bool:
+    """Such a mark stays outside a sentence at whose edge it is."""
+    if mark.kind not in ("value", "ordered"):
+        return mark.is_paired or mark.kind == "emoji"
+    return bool(NO_WORD.match(mark.text) or NEW_WORD.match(text, mark.end) or TRAILING_TAG.match(text, mark.start))
 
 
 class Line:
@@ -24,7 +33,7 @@ class Line:
 
     def __init__(self, text: str, marks: Sequence[Mark] | None = None) -> None:
         self.text, self.marks = text, find_marks(text) if marks is None else marks
-        fills = ((" " if mark.kind in BLANKED else "X") * (mark.end - mark.start) for mark in self.marks)
+        fills = ((" " if _is_no_word(x, text) else "X") * (x.end - x.start) for x in self.marks)
         self.shape = self._with(0, len(text), fills) if self.marks else text
 
     def marks_in(self, start: int, end: int) -> Sequence[Mark]:

@@ -24,6 +24,7 @@ COPIED = "X789654321YZ"
 NO_SPACE_AFTER = Pattern(
     rf"""(?:[\p{{Ps}}¿¡#@${SCRIPTS_WITHOUT_SPACES}\u3000-\u303f\uff00-\uffef]|(?:^|[ (])["“‘«']|\S[-/]|\b\w\w?['’])$"""
 )
+WHOLE_WORD = Pattern(rf"(?![a-z]\b){SPACED_LETTER.pattern}")  # and not an ending, as in <x/>s
 
 
 class StandIn(NamedTuple):
@@ -53,12 +54,14 @@ class StandIns:
         texts: Sequence[str], marks: Sequence[Mark], tokens: dict[Mark, int], vocabulary: Vocabulary
     ) -> list[int]:
         """The tokens of the texts, with those of the marks between them that have one."""
-        ids, held = list[int](), " "
+        ids, held, is_after_tag = list[int](), " ", False
         for text, mark in zip(texts, [*marks, None], strict=True):
             held += text
             if mark is None or mark in tokens:
-                ids += vocabulary.encode_part(held.strip(), spaced=held[0].isspace()) if held.strip() else []
+                spaced = held[:1].isspace() or bool(is_after_tag and WHOLE_WORD.match(held))
+                ids += vocabulary.encode_part(held.strip(), spaced) if held.strip() else []
                 ids, held = ids + ([tokens[mark]] if mark else []), ""
+                is_after_tag = bool(mark and mark.text.endswith(">"))
         return ids
 
     def encode(self, segment: Segment) -> Encoded | None:
