@@ -128,3 +128,15 @@ def test_documents(file, tmp_path):
     assert list(read_documents([plain, records], None, plain="line")) == [" one ", "two", "three", " four\nfive "]
     with pytest.raises(LoomletError, match="no text"):
         list(read_documents([file("empty.txt", "\n")], None))
+
+
+@pytest.mark.parametrize("top", ["id,text,2024", f"Timestamp,{'What did you think of it ' * 3}?,Score"])
+def test_a_plain_header_may_hold_a_year_or_a_long_question(file, top):
+    chosen = open_columns(file("a.csv", f"{top}\n1,Great phone,5\n2,Too slow,7\n"), Layout(), Needs())
+    assert list(map(chosen.texts, chosen.table.written)) == [("Great phone",), ("Too slow",)]
+
+
+def test_a_remembered_name_is_not_taken_for_a_number(file):
+    trained_on = open_columns(file("a.jsonl", '{"0": "good", "1": "Great phone"}\n'), Layout(text=("1",)), Needs())
+    needs = Needs(remembered=trained_on.columns())
+    assert open_columns(file("b.csv", "id,text\n1,Too slow\n"), Layout(), needs).text == [1]

@@ -19,7 +19,10 @@ from loomlet.errors import LoomletError
 from loomlet.messages import log
 
 # What headers are made of, as patterns for a folded name.
-TEXT = "text|sentence|review|comment|message|content|body|tweet|utterance|document|description|input|query|question"
+TEXT = (
+    "text|sentence|review|comment|feedback|message|content|body|tweet|utterance|document|description|input|query|"
+    "question"
+)
 FIRST = r"(sentence|text|question|sent|s)-?[1a]|#1-string|premise|question|query"
 SECOND = (
     r"(sentence|text|question|sent|s)-?[2b]|#2-string|hypothesis|text-pair|"
@@ -115,6 +118,8 @@ def _recalled(path: Path, layout: Layout, needs: Needs) -> Chosen | None:
     label = layout.label or (known.label if needs.labelled else None)
     with suppress(LoomletError):
         chosen = open_columns(path, replace(layout, text=known.text, choice=known.choice, label=label), needs)
+        if known.header and list(map(fold, chosen.columns().text)) != list(map(fold, known.text)):
+            return None  # a name such as 1 was taken for a number
         if bool(chosen.table.names) == known.header and (known.header or chosen.table.width == known.width):
             return chosen
     return None
@@ -134,9 +139,10 @@ def _is_header(layout: Layout, needs: Needs, rows: list[list[str]], index: int) 
             return True
         if any(fold(named[0]) in map(fold, row) for row in rows):
             return fold(named[0]) in names
-    if any(len(cell) > 60 or needs.is_label(cell) or as_number(cell) is not None for cell in cells):
-        return False
     known, known_below = (sum(map(_is_usual_name, row)) for row in [*rows[index : index + 2], []][:2])
+    is_plain = known >= 2 or "id" in names or "timestamp" in names  # so that the others may be years or questions
+    if not is_plain and any(len(cell) > 60 or needs.is_label(cell) or as_number(cell) is not None for cell in cells):
+        return False
     if known == len(cells):  # but a label above it, which unlike a title recurs, shows that the data has begun
         above = set(enumerate(rows[index - 1] if index else []))
         return not any(cell and (at, cell) in above for row in rows[index + 1 :] for at, cell in enumerate(row))
@@ -158,7 +164,7 @@ def _is_header(layout: Layout, needs: Needs, rows: list[list[str]], index: int) 
 
 
 def _is_usual_name(cell: str) -> bool:
-    return bool(re.fullmatch(f"{TEXT}|{FIRST}|{SECOND}|{LABEL}|id", fold(cell)))
+    return bool(re.fullmatch(f"{TEXT}|{FIRST}|{SECOND}|{LABEL}|id|timestamp", fold(cell)))
 
 
 def _unlike(name: str, values: list[str], needs: Needs) -> bool:
