@@ -35,12 +35,14 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
-def check_out(out: Path | None, source: Path | None) -> None:
-    """Refuse a bad pair of files before any slow work. No source is standard input."""
-    if source and (source.is_dir() or not source.exists()):
-        raise LoomletError(f"{source} {'is a folder' if source.is_dir() else 'does not exist'}. Give a file's path.")
-    if out and out.is_file() and os.path.samestat(out.stat(), source.stat() if source else os.fstat(0)):
-        raise LoomletError(f"{out} is the input. Give --out another name.")
+def check_out(out: Path | None, *sources: Path | None) -> None:
+    """Refuse bad files before any slow work. A source that is None is standard input."""
+    for source in sources:
+        if source and (source.is_dir() or not source.exists()):
+            fault = "is a folder" if source.is_dir() else "does not exist"
+            raise LoomletError(f"{source} {fault}. Give a file's path.")
+        if out and out.is_file() and os.path.samestat(out.stat(), source.stat() if source else os.fstat(0)):
+            raise LoomletError(f"{out} is the input. Give --out another name.")
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise LoomletError(f"Cannot write to {out}: give --out a file's name, in a folder that exists.")
 

@@ -1,5 +1,8 @@
 """`predict` and `embed` equal transformers on tiny models, and read long and blank texts."""
 
+import uuid
+from pathlib import Path
+
 import numpy as np
 import pandas
 import polars
@@ -148,3 +151,12 @@ def test_frames(tiny_checkpoint, library):
 def test_mistakes(tiny_checkpoint, family, head, inputs, options, message):
     with pytest.raises(loomlet.LoomletError, match=message):
         loomlet.load(tiny_checkpoint(family, head)).predict(inputs, **options)
+
+
+def test_a_frames_other_columns_may_hold_anything(both, capsys):
+    model, _ = both("bert", "classify")
+    odd = {"key": uuid.UUID(int=7), "file": Path("a"), "raw": b"\xff", "month": pandas.Period("2024-01")}
+    frame = pandas.DataFrame({"text": TEXTS, "band": pandas.cut([1, 2, 3], 2), "gap": pandas.NaT} | odd)
+    assert model.predict(frame, top=np.int64(2)) == model.predict(TEXTS, top=2)
+    assert "the text is in column text" in capsys.readouterr().err
+    assert model.predict(polars.DataFrame({"text": TEXTS, "raw": [b"\xff"] * 3})) == model.predict(TEXTS)

@@ -49,7 +49,7 @@ READERS = [
     ("a.conll", "-DOCSTART- O\n\nAna B-PER\nsang O\n\n# a\nHi O\n", lambda x: list(read_sentences([x], Layout()))),
     ("a.txt", "one\n\ntwo\nthree é\n", lambda path: list(read_documents([path], "paragraph"))),
     ("a.vec", "2 2\ndog 0.1 -2\ncat 1e-3 4\n", read_vectors),
-    ("terms.csv", "source;target\nTür;door\n", lambda path: Glossary.read(path, ("de", "en"))),
+    ("terms.csv", "source;target\nTür;door\n", lambda path: Glossary.read([path], ("de", "en"))),
     ("a.tmx", '<tmx><tu><tuv xml:lang="de"><seg>a</seg></tuv><tuv xml:lang="en"><seg>b</seg></tuv></tu></tmx>', pairs),
     ("a.xlf", XLIFF, pairs),
     ("a.xlf", XLIFF, lambda path: (xliff := Xliff(path)).filled(xliff.sources)),

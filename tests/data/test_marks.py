@@ -25,7 +25,20 @@ def test_a_mark_is_found_whole(mark):
 
 
 @pytest.mark.parametrize(
-    "text", ["50 % de", "50% des", "eine 50%ige Chance", "a < b und c > d", "5 $", "z.B. AT&T", "<3"]
+    "text",
+    [
+        "50 % de",
+        "50% des",
+        "eine 50%ige Chance",
+        "a < b und c > d",
+        "5 $",
+        "z.B. AT&T",
+        "<3",
+        "Lehrer*innen",
+        "2 * 3 * 4",
+        "ein_name_hier",
+        "[sic] (so)",
+    ],
 )
 def test_text_that_holds_no_mark(text):
     assert find_marks(text) == []
@@ -44,6 +57,9 @@ def sentences(text, language="de"):
         ("Nutze ASP.NET mit max. %d Dateien.", ["Nutze ASP.NET mit max. %d Dateien."]),
         ("<i>Er kam, <name>", ["Er kam, <name>"]),
         ("2. Ein Ding|Zwei Dinge\tDrei<br>Vier\\nFünf", ["Ein Ding", "Zwei Dinge", "Drei", "Vier", "Fünf"]),
+        ("<x/>Er kam.<y/> {icon}Sie ging<z/>", ["Er kam.", "Sie ging"]),
+        ('<img src="a"> Er kam.|{\\an8}ja', ["Er kam.", "ja"]),
+        ("<x/> kam zu <y/>|%dGB frei|<x/>s Hund", ["<x/> kam zu <y/>", "%dGB frei", "<x/>s Hund"]),
         ("3. Oktober ist frei.", ["3. Oktober ist frei."]),
         *[(text, []) for text in ["", " ", "1.", ". . .", "%s: {a}", "00:01:02,000 --> 00:01:04,500 align:start"]],
     ],
@@ -119,11 +135,20 @@ def test_terms_are_whole_words_the_longest_first_and_outside_marks():
         "Term;Translation;Note\r\nTür;gate;big\r\nTor;;\r\n".encode("cp1252"),
         "note\tEN\tde-DE\nbig\tgate\tTür\n".encode("utf-16"),
         "\ufeffsource,target\n Tür , gate \n".encode(),
+        "English (UK),French,German term\ngate,porte,Tür\n".encode(),
+        "Deutsch;Wortart;Englisch\nTür;Nomen;gate\n".encode(),
     ],
 )
 def test_glossaries_as_they_are_saved(tmp_path, content):
     (tmp_path / "terms.csv").write_bytes(content)
-    assert list(Glossary.read(tmp_path / "terms.csv", ("de", "en")).entries.values()) == [{("Tür",): "gate"}]
+    assert list(Glossary.read([tmp_path / "terms.csv"], ("de", "en")).entries.values()) == [{("Tür",): "gate"}]
+
+
+@pytest.mark.parametrize("content", ["de,fr\nTür,porte\n", "de,fr,en-US,en-GB\nTür,porte,gate,door\n"])
+def test_a_glossary_is_not_read_in_another_language(tmp_path, content):
+    (tmp_path / "terms.csv").write_text(content, encoding="utf-8")
+    with pytest.raises(LoomletError, match="starts with the columns de and fr"):
+        Glossary.read([tmp_path / "terms.csv"], ("de", "en"))
 
 
 def test_two_translations_of_a_term_are_refused():

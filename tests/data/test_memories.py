@@ -90,3 +90,10 @@ def test_entities_and_damage_are_refused(tmp_path):
             Xliff(path)
         with pytest.raises(LoomletError, match=message):
             list(read_pairs([path], Columns()))
+
+
+def test_sentences_that_a_target_has_no_place_for_are_counted(tmp_path):
+    one, two = (f'<mrk mtype="seg" mid="{number}">Satz.</mrk>' for number in (1, 2))
+    unit = f"<trans-unit><source/><seg-source>{one}{two}</seg-source><target>{one}</target></trans-unit>"
+    (path := tmp_path / "a.xlf").write_text(f"<xliff>{unit}</xliff>")
+    assert (Xliff(path).sources, Xliff(path).unmatched) == ([], 1)

@@ -110,3 +110,14 @@ def test_a_lone_cr_in_a_cell_and_half_an_emoji(tmp_path):
     )
     with pytest.raises(LoomletError, match="line 2 holds half"):
         list(read_pairs([tmp_path / "a.jsonl"], Columns()))
+
+
+def test_a_code_finds_a_column_named_for_its_language(write):
+    assert pairs(write("English,German\ndog,Hund\n"), source="de", target="en") == [("Hund", "dog")]
+
+
+def test_two_tables_are_not_two_sides(write):
+    with pytest.raises(LoomletError, match="both tables"):
+        choose_columns([write("de,en\nHund,dog\n", name) for name in ("a.csv", "b.csv")], Columns())
+    sides = [write("Hund\nJa, gern\nKatze\n", "c.csv"), write("dog\nYes, please\ncat\n", "d.csv")]
+    assert list(read_pairs(sides, choose_columns(sides, Columns())))[1] == ("Ja, gern", "Yes, please")

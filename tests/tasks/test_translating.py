@@ -5,6 +5,7 @@ import random
 import re
 from pathlib import Path
 
+import pandas
 import pytest
 
 import loomlet
@@ -280,3 +281,28 @@ def test_words_in_capitals_are_read_as_the_vocabulary_has_them(known, text, lang
     for vocabulary in learn_subwords([known] * 3, 400), learn_words([known], None):
         assert in_ordinary_case(Line(text).segment(0, len(text)), vocabulary, language).texts == [read]
     assert in_capitals(read, language) == text.upper()
+
+
+def test_a_tag_that_is_no_word_changes_no_word(model, pairs):
+    sources = [source for source, _ in pairs[:20]]
+    for form in "<x/>{}", "{}<x/>", '<img src="a"> {}':
+        assert model.translate(list(map(form.format, sources))) == list(map(form.format, model.translate(sources)))
+
+
+def test_a_word_straight_after_a_tag_is_read_as_a_word(model):
+    glued, spaced = (Line(f"Der <x/>{gap}Arzt kam.").sentences("de")[0] for gap in ("", " "))
+    assert model.bundle.stand_ins.encode(glued).ids == model.bundle.stand_ins.encode(spaced).ids
+
+
+def test_pairs_the_wrong_way_round_are_refused(model, trained, pairs, tmp_path):
+    (path := tmp_path / "a.tsv").write_text("".join(f"{en}\t{de}\n" for de, en in pairs[:200]), encoding="utf-8")
+    with pytest.raises(LoomletError, match="seems to be from en to de"):
+        loomlet.evaluate(model, path)
+    with pytest.raises(LoomletError, match="seems to be from en to de"):
+        loomlet.train("translate", path, from_=trained, out=tmp_path / "m", steps=1)
+
+
+@pytest.mark.parametrize("texts", [pandas.DataFrame({"de": ["Hund"]}), {"a": "Hund"}, None])
+def test_names_of_columns_and_keys_are_not_translated(model, texts):
+    with pytest.raises(LoomletError, match="must be a text or a list of texts"):
+        model.translate(texts)

@@ -1,7 +1,8 @@
 """The forms in which data may be handed to the library."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from json import JSONEncoder
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +10,10 @@ from typing import Any
 
 from loomlet.config.schema import given
 from loomlet.data.columns import Layout
+from loomlet.data.table_formats import cell_text
 from loomlet.errors import LoomletError
+
+from .model import checked_text
 
 Data = str | PathLike[str] | Sequence[str | PathLike[str]] | Any  # or a pandas or Polars DataFrame
 Column = str | int  # its name, or its number from 1
@@ -18,6 +22,17 @@ Columns = Column | Sequence[Column] | None
 
 def is_frame(data: Data) -> bool:
     return hasattr(data, "columns")
+
+
+def checked_list(inputs: Any, wanted: str = "a text or a list of texts") -> Iterable[Any]:
+    """A frame or a dict would give the names of its columns or its keys."""
+    if is_frame(inputs) or isinstance(inputs, Mapping) or not isinstance(inputs, Iterable):
+        raise LoomletError(f"The input must be {wanted}, not a {type(inputs).__name__}.")
+    return inputs
+
+
+def each_text(texts: str | Iterable[str]) -> Iterator[str]:
+    return map(checked_text, [texts] if isinstance(texts, str) else checked_list(texts))
 
 
 def as_paths(data: Data) -> list[Path]:
@@ -29,12 +44,17 @@ def as_paths(data: Data) -> list[Path]:
 
 def write_frame(frame: Any, path: Path) -> Path:
     """Save a DataFrame as JSON Lines, so that it is read as any table is."""
-    if hasattr(frame, "write_ndjson"):
-        frame.write_ndjson(path)
-    elif frame.columns.is_unique:
-        frame.to_json(path, orient="records", lines=True)
+    if hasattr(frame, "iter_rows"):  # Polars
+        rows = frame.iter_rows()
+    elif hasattr(frame, "itertuples"):
+        rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
     else:
+        raise LoomletError(f"A {type(frame).__name__} is not read. Turn it into a pandas or Polars DataFrame.")
+    if len(set(names := list(map(str, frame.columns)))) < len(names):
         raise LoomletError("The DataFrame has several columns of the same name. Rename them.")
+    encode = JSONEncoder(default=lambda value: value.tolist() if hasattr(value, "tolist") else cell_text(value)).encode
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(encode(dict(zip(names, row, strict=True))) + "\n" for row in rows)
     return path
 
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import batched
+from numbers import Integral
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
@@ -13,8 +14,9 @@ from loomlet.tasks import zero_shot
 from loomlet.tasks.generating import Generation, begin, pieces
 from loomlet.tasks.lm_scores import continuation_spans, span_likelihoods
 
+from .inputs import checked_list, each_text
 from .model import checked_text
-from .predictor import Predictor
+from .predictor import Predictor, texts_of
 
 WINDOW = 1024  # prompts checked and queued together
 Texts = str | Iterable[str]
@@ -51,10 +53,10 @@ class LanguageModel(Predictor):
     ) -> list[Generation]:
         """The same in one flat list, as objects with `text` and `finish`: "end", "stop" or "length"."""
         config, found = _sampling(options), list[Generation]()
-        if samples is not None and not (isinstance(samples, int) and 0 < samples <= 10_000):
+        if samples is not None and not (isinstance(samples, Integral) and 0 < samples <= 10_000):
             raise LoomletError(f"samples cannot be {samples!r}. Give a whole number from 1 to 10,000.")
         with self.engine.running():
-            for window in batched(_each(prompts), WINDOW):
+            for window in batched(each_text(prompts), WINDOW):
                 found += (begun := begin(self.bundle, window, config, samples or 1))
                 deque(pieces(self.bundle, begun), maxlen=0)
         return found
@@ -72,20 +74,21 @@ class LanguageModel(Predictor):
 
     def summarise(self, articles: Texts, **options: Unpack[Options]) -> Any:
         """The first three sentences that follow "TL;DR:"."""
-        prompts = map(zero_shot.summary_prompt, _each(articles))
+        prompts = map(zero_shot.summary_prompt, each_text(articles))
         texts = self._completed(prompts, zero_shot.SUMMARY, options)
         return _like(articles, [zero_shot.first_sentences(text, 3) for text in texts])
 
     def translate_like(self, texts: Texts, examples: Iterable[tuple[str, str]], **options: Unpack[Options]) -> Any:
         """Translate as the (source, target) `examples` do."""
-        if not (pairs := [(checked_text(source), checked_text(target)) for source, target in examples]):
+        given = (texts_of(each, (2,)) for each in checked_list(examples, "a list of (source, target) examples"))
+        if not (pairs := [(source, target) for source, target in given]):
             raise LoomletError("Give at least one example of a source and its translation.")
-        prompts = (zero_shot.translation_prompt(text, pairs) for text in _each(texts))
+        prompts = (zero_shot.translation_prompt(text, pairs) for text in each_text(texts))
         return _like(texts, self._completed(prompts, zero_shot.ONE_LINE, options))
 
     def answer(self, questions: Texts, context: str | None = None, **options: Unpack[Options]) -> Any:
         """From the `context`, or else from what the model knows."""
-        prompts = (zero_shot.answer_prompt(text, context and checked_text(context)) for text in _each(questions))
+        prompts = (zero_shot.answer_prompt(text, context and checked_text(context)) for text in each_text(questions))
         return _like(questions, self._completed(prompts, zero_shot.ONE_LINE, options))
 
     def _completed(self, prompts: Iterator[str], usual: dict[str, Any], options: Any) -> list[str]:
@@ -93,7 +96,7 @@ class LanguageModel(Predictor):
 
     def choose(self, prompt: str, choices: Sequence[str]) -> Choice:
         """The choice that is likeliest to follow the prompt."""
-        prompt, choices = checked_text(prompt), list(_each(choices))
+        prompt, choices = checked_text(prompt), list(each_text(choices))
         if len(choices) < 2:
             raise LoomletError("Give two choices or more.")
         spans = continuation_spans(self.bundle, [(prompt, zero_shot.spaced(prompt, choice)) for choice in choices])
@@ -102,10 +105,6 @@ class LanguageModel(Predictor):
         with self.engine.running():
             scores = np.array([found.log_probability for found in span_likelihoods(self.bundle, spans)])
         return Choice(choices[scores.argmax()], float(1 / np.exp(scores - scores.max()).sum()), scores.tolist())
-
-
-def _each(texts: Texts) -> Iterator[str]:
-    return map(checked_text, [texts] if isinstance(texts, str) else texts)
 
 
 def _like(given: Texts, results: list[str]) -> str | list[str]:

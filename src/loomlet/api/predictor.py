@@ -1,8 +1,9 @@
 """A model of one stack, as users hold it: `predict` and `embed`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import replace
 from itertools import batched
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from loomlet.tasks.head import Head, Texts
 from loomlet.tasks.kinds import KINDS, common_needs
 from loomlet.tasks.windows import Frame
 
-from .inputs import Columns, applicable, as_files, is_frame, layout_of
+from .inputs import Columns, applicable, as_files, checked_list, is_frame, layout_of
 from .model import Model, checked_text
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class Predictor(Model):
         """
         several = not (task is None or isinstance(task, str))
         heads = [self.predicting_head(name) for name in (task if several else [task]) or [None]]  # type: ignore[arg-type]
-        if top is not None and (not isinstance(top, int) or top < 1):
+        if top is not None and (not isinstance(top, Integral) or top < 1):
             raise LoomletError(f"--top must be a whole number from 1, not {top!r}.")
         options = [
             applicable(each.config.kind, KINDS[each.config.kind].options, top=top, abstain=abstain) for each in heads
@@ -122,13 +123,15 @@ def _inputs(inputs: Any, layout: Layout, needs: Needs) -> Iterator[Texts]:
         with as_files(inputs) as (path,):
             if len(inputs):
                 chosen = open_columns(path, layout, needs)
+                if not layout.text and chosen.table.width > len(chosen.text):
+                    chosen.announce()
                 yield from map(chosen.texts, chosen.table.written)
     elif layout != Layout():
         raise LoomletError("`text=` and `choice=` name a DataFrame's columns. Leave them out for a list of texts.")
-    elif isinstance(inputs, Iterable):
-        yield from (texts_of(entry, needs.texts) for entry in inputs)
     else:
-        raise LoomletError(f"The input must be a text, a list of texts or a DataFrame, not {inputs!r:.80}.")
+        yield from (
+            texts_of(entry, needs.texts) for entry in checked_list(inputs, "a text, a list of texts or a DataFrame")
+        )
 
 
 def texts_of(entry: Any, counts: tuple[int, ...]) -> Texts:

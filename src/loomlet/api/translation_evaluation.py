@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from loomlet.data.corpus import Corpus
+from loomlet.data.language import check_direction
 from loomlet.data.parallel import Columns, choose_columns, read_pairs
 from loomlet.data.token_cache import TokenCache
 from loomlet.data.windowing import in_windows
@@ -38,6 +39,7 @@ def evaluate_translator(
         log.warning("Skipped pairs: %s with an empty side.", f"{corpus.empty:,}")
 
     pairs, outputs, terms = list(corpus), list[str](), model.glossary(glossary)
+    check_direction(config.languages, pairs)
     with progress("Translating") as show:
         for window in in_windows(pairs, lambda pair: pair[:1]):
             outputs += model.translate([source for source, _ in window], beam=beam, glossary=terms)

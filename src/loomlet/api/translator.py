@@ -1,9 +1,9 @@
 """A translator, as users hold it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from loomlet.config.generation import DecodingConfig, Lengths
 from loomlet.data.glossary import Glossary
@@ -17,12 +17,23 @@ from loomlet.progress import progress
 from loomlet.store.folder import Bundle
 from loomlet.tasks.translating import Translation, translate
 
+from .inputs import each_text
 from .model import Model, checked_text
 
 if TYPE_CHECKING:
     from loomlet.tasks.attention import Attention
 
-Terms = str | PathLike[str] | Mapping[str, str] | Glossary | None  # a table's path, or the terms themselves
+File = str | PathLike[str]
+Terms = File | Sequence[File] | Mapping[str, str] | Glossary | None  # the paths of tables, or the terms themselves
+
+
+def _paths(terms: Terms) -> list[Path]:
+    if terms is None or isinstance(terms, Mapping | Glossary):
+        return []
+    files: list[Any] = list(terms) if isinstance(terms, list | tuple) else [terms]
+    if not all(isinstance(file, str | PathLike) for file in files):
+        raise LoomletError(f"A glossary is a table's path, a list of those, or a dict of terms, not {terms!r:.80}.")
+    return [Path(file).expanduser() for file in files]
 
 
 class Options(TypedDict, total=False):
@@ -53,7 +64,7 @@ class Translator(Model):
         config, terms = self.bundle.config.decoding, self.glossary(glossary)
         config = config if beam is None else DecodingConfig.checked(config.settings() | {"beam": beam})
         lengths = Lengths.checked({"min_tokens": min_tokens, "max_tokens": max_tokens})
-        windows = in_windows(map(checked_text, [texts] if isinstance(texts, str) else texts), lambda text: [text])
+        windows = in_windows(each_text(texts), lambda text: [text])
         with self.engine.running():
             return [each for window in windows for each in translate(self.bundle, window, config, lengths, terms)]
 
@@ -61,20 +72,16 @@ class Translator(Model):
         """The terms, ready for many calls."""
         if isinstance(terms, Mapping):
             return Glossary((checked_text(x), checked_text(y)) for x, y in terms.items()) if terms else None
-        if isinstance(terms, str | PathLike):
-            return Glossary.read(Path(terms).expanduser(), self.bundle.config.languages)
-        if terms is not None and not isinstance(terms, Glossary):
-            raise LoomletError(f"A glossary is a table's path or a dict of terms, not {terms!r:.80}.")
-        return terms
+        if terms is None or isinstance(terms, Glossary):
+            return terms
+        return Glossary.read(paths, self.bundle.config.languages) if (paths := _paths(terms)) else None
 
-    def translate_xliff(
-        self, path: str | PathLike[str], out: str | PathLike[str] | None, **options: Unpack[Options]
-    ) -> list[Translation]:
+    def translate_xliff(self, path: File, out: File | None, **options: Unpack[Options]) -> list[Translation]:
         """Copy the file to `out` or standard output with its empty targets filled, and give those."""
         from loomlet.data.xliff import Xliff
 
         path, out = Path(path).expanduser(), None if out is None else Path(out).expanduser()
-        check_out(out, path)
+        check_out(out, path, *_paths(options.get("glossary")))
         xliff, found, own = Xliff(path), list[Translation](), self.bundle.config.languages
         for theirs in xliff.languages:
             if differ(own, theirs):
@@ -90,6 +97,8 @@ class Translator(Model):
         with output_file(out) as file:
             file.write(xliff.filled([each.text for each in found]))
         log.info(f"Targets filled: {len(found):,}. With flags: {sum(bool(each.flags) for each in found):,}.")
+        if xliff.unmatched:
+            log.warning(f"Sentences left out, since their unit's target has no place for them: {xliff.unmatched:,}.")
         return found
 
     def attention(self, text: str, kind: str | None = None) -> Attention:

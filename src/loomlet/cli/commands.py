@@ -2,7 +2,7 @@
 
 from click import Context, Group
 
-from . import attention, evaluating, generating, models, running, serving, training
+from . import attention, evaluating, generating, models, running, serving, training, translating
 
 
 class _Commands(Group):
@@ -19,7 +19,8 @@ class _Commands(Group):
 app = _Commands(
     help="Train, fine-tune and run your own Transformer on the machine you have.",
     commands=[
-        training.demo, training.train, training.resume, evaluating.evaluate, running.translate, generating.generate,
-        running.predict, running.embed, attention.attention, serving.serve, models.export, models.info,
+        training.demo, training.train, training.resume, evaluating.evaluate, translating.translate,
+        generating.generate, running.predict, running.embed, attention.attention, serving.serve, models.export,
+        models.info,
     ],
 )  # fmt: skip

@@ -15,6 +15,7 @@ def repeated(*names: str, **settings: Any) -> Option:
 
 
 MODEL = Argument(["model"], help="A folder that `train` wrote, a Hugging Face folder, or a name on the hub.")
+OUT = Option(["--out"], type=PATH, help="Write here: text, .csv, .tsv, .jsonl, .xlsx or .parquet.")
 JSON = Option(["--json"], is_flag=True, help="Print the result as JSON.")
 HARDWARE = (
     Option(["--device"], metavar="auto|cpu|cuda|mps", help="Where to compute."),
@@ -28,7 +29,7 @@ BUDGET = (
 )
 SEARCH = (
     Option(["--beam"], type=IntRange(1, 64), help="The width of the search; 1 is greedy. By default 4."),
-    Option(["--glossary"], type=PATH, help="A table of terms, and the translations that they must get."),
+    repeated("--glossary", type=PATH, help="A table of terms, and the translations that they must get; or several."),
 )
 TABLE = (
     Option(["--header/--no-header"], default=None, help="Whether a table's first row names its columns."),

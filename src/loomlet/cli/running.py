@@ -1,4 +1,4 @@
-"""The commands that stream a file through a model."""
+"""`predict` and `embed`, which stream a file through a model."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,7 +12,7 @@ from loomlet.files import check_out
 from loomlet.messages import log
 
 from . import show
-from .options import ABSTAIN, CHOICE, HARDWARE, JSON, MODEL, PATH, SEARCH, TABLE, TEXT, repeated
+from .options import ABSTAIN, CHOICE, HARDWARE, JSON, MODEL, OUT, PATH, TABLE, TEXT, repeated
 
 if TYPE_CHECKING:
     from loomlet.api.predictor import Predictor
@@ -20,43 +20,6 @@ if TYPE_CHECKING:
 FILE = Argument(
     ["file"], type=PATH, required=False, help="A table, or a text on each line. By default, standard input."
 )
-OUT = Option(["--out"], type=PATH, help="Write here: text, .csv, .tsv, .jsonl, .xlsx or .parquet.")
-
-
-@command(params=[
-    MODEL,
-    Argument(["file"], type=PATH, required=False, help="Text or XLIFF. By default, standard input."),
-    OUT, *SEARCH, JSON, *HARDWARE,
-])  # fmt: skip
-def translate(
-    model: str, file: Path | None, out: Path | None, beam: int | None, glossary: Path | None, json: bool,
-    **hardware: Any,
-) -> None:  # fmt: skip
-    """Translate text, one line out for each line in; or fill the empty targets of an XLIFF file."""
-    from loomlet.data.tables import MEMORIES, TABLES, XLIFF
-    from loomlet.data.text import suffix_of
-
-    from .outputs import check_table_out
-    from .streams import Source
-
-    source = None
-    if not file or suffix_of(file) not in MEMORIES:
-        check_table_out(out, file, json)
-        source = Source.of_lines(file, "source")
-    elif suffix_of(file) not in XLIFF:
-        raise LoomletError(f"{file} is a memory, for `train` and `evaluate`. Give `translate` text or XLIFF.")
-    elif json or (out and suffix_of(out) in TABLES):
-        raise LoomletError("XLIFF is written back as XLIFF. Leave --json out, and give --out a name such as done.xlf.")
-    from loomlet.api.loading import load
-
-    from .results import write_translations
-
-    loaded = load(model, **hardware)
-    translations, options = loaded.translations, {"beam": beam, "glossary": loaded.glossary(glossary)}
-    if source:
-        write_translations(source, lambda inputs: translations([line for (line,) in inputs], **options), out, json)
-    else:
-        loaded.translate_xliff(file, out, **options)
 
 
 @command(params=[

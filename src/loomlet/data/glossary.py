@@ -7,9 +7,12 @@ from copy import replace
 from pathlib import Path
 
 from loomlet.errors import LoomletError
+from loomlet.messages import log
 
+from .headings import language_code
+from .language import Languages, differ
 from .marks import UNIT, Mark
-from .parallel import Columns, read_pairs, recall_columns
+from .parallel import Columns, read_pairs, recall_columns, settle_columns
 from .unseen import as_seen
 
 Units = tuple[str, ...]
@@ -40,6 +43,23 @@ def holds(text: str, term: str) -> int:
     return sum(_fits(wanted, units[i : i + len(wanted)]) for i in range(len(units) - len(wanted) + 1))
 
 
+def _columns(path: Path, languages: Languages) -> Columns:
+    """Those that are named for the languages or the sides, or else the first two."""
+    if not path.is_file():  # a pipe can be read only once
+        return Columns(leftmost=True)
+    for source, target in languages, ("source", "target"), ("term", "translation"):
+        if source and (named := recall_columns(path, Columns(source=source, target=target))).source:
+            return replace(named, leftmost=True)
+    first = settle_columns(path, Columns(leftmost=True))
+    if differ(languages, (language_code(first.source), language_code(first.target))):
+        raise LoomletError(
+            f"{path} starts with the columns {first.source} and {first.target}, and the model translates from "
+            f"{languages[0]} to {languages[1]}. Give it exactly one column for each of those."
+        )
+    log.info(f"{path.name}: the terms are in column {first.source}, and their translations in column {first.target}.")
+    return first
+
+
 class Glossary:
     def __init__(self, entries: Iterable[tuple[str, str]], name: str = "The glossary") -> None:
         self.entries: dict[Units, dict[Units, str]] = {}  # by folded words, and then as they are written
@@ -53,12 +73,9 @@ class Glossary:
             raise LoomletError(f"{name} has no term with a translation.")
 
     @classmethod
-    def read(cls, path: Path, languages: Sequence[str | None]) -> Glossary:
-        """From the columns that are named for the languages or the sides, or else from the first two."""
-        names = [languages, ("source", "target"), ("term", "translation")] if path.is_file() else []
-        named = (recall_columns(path, Columns(source=source, target=target)) for source, target in names if source)
-        columns = next((each for each in named if each.source), Columns())
-        return cls(read_pairs([path], replace(columns, leftmost=True)), str(path))
+    def read(cls, paths: Sequence[Path], languages: Languages) -> Glossary:
+        entries = (pair for path in paths for pair in read_pairs([path], _columns(path, languages)))
+        return cls(entries, " with ".join(map(str, paths)))
 
     def terms(self, text: str, marks: Sequence[Mark] = (), offset: int = 0) -> list[Mark]:
         """Whole words that cut into no mark, the longest first. The text starts at `offset` of the marks' line."""

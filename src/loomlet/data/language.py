@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
+from loomlet.errors import LoomletError
+
 Languages = tuple[str | None, str | None]  # the codes of a source and a target, where they are known
 SAMPLE, LEAST_CHARACTERS, MOST_CHARACTERS = 300, 80, 500
 ENGLISH = "en", "pcm", "zxx"  # informal English is often taken for Nigerian Pidgin, and codes are no language
@@ -46,6 +48,18 @@ def main_language(texts: Sequence[str]) -> str | None:
         return None
     ((code, count),) = (found := languages_of(texts)).most_common(1)
     return code if count > 0.8 * found.total() else None
+
+
+def check_direction(own: Languages, pairs: Sequence[tuple[str, str]]) -> None:
+    """Refuse pairs that are plainly the wrong way round. Any other doubt may be the identifier's."""
+    if not own[0] or not own[1] or same_language(own[0], own[1]):
+        return
+    seeming = main_language([target for _, target in pairs]), main_language([source for source, _ in pairs])
+    if all(seeming) and not differ(own, seeming):
+        raise LoomletError(
+            f"The model translates from {own[0]} to {own[1]}, and the data seems to be from {own[1]} to {own[0]}. "
+            "Give the source first, or choose columns with --source and --target."
+        )
 
 
 def foreign_language(texts: Sequence[str]) -> str | None:

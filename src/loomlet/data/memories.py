@@ -85,15 +85,25 @@ def xliff_languages(unit: Element) -> tuple[str | None, str | None]:
 
 def xliff_segments(unit: Element) -> list[tuple[Element, Element | None]]:
     """Each source with its target. Some tools mark a unit's sentences, in a copy of its source and in its target."""
-    source, target = unit.find("{*}seg-source"), unit.find("{*}target")
-    source = unit.find("{*}source") if source is None else source
-    sources, targets = (
-        {} if side is None else {mrk.get("mid"): mrk for mrk in side.iterfind(".//{*}mrk[@mtype='seg']")}
-        for side in (source, target)
-    )
+    sources, targets = map(_sentences, sides := _sides(unit))
     if sources and targets:
         return [(sources[key], targets[key]) for key in targets if key in sources]
-    return [] if source is None else [(source, target)]
+    return [] if sides[0] is None else [sides]
+
+
+def unmatched_sentences(unit: Element) -> int:
+    """Those that a target's marks leave out. A translator may have joined them to others, so they are not filled."""
+    sources, targets = map(_sentences, _sides(unit))
+    return len(sources.keys() - targets.keys()) if targets else 0
+
+
+def _sides(unit: Element) -> tuple[Element | None, Element | None]:
+    source = unit.find("{*}seg-source")
+    return unit.find("{*}source") if source is None else source, unit.find("{*}target")
+
+
+def _sentences(side: Element | None) -> dict[str, Element]:
+    return {} if side is None else {mrk.get("mid"): mrk for mrk in side.iterfind(".//{*}mrk[@mtype='seg']")}
 
 
 def is_empty(side: Element | None) -> bool:

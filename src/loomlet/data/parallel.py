@@ -8,33 +8,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from loomlet.data.headings import HEADING, REGION, SOURCE, TARGET, language_code
+from loomlet.data.language import same_language
 from loomlet.data.table_formats import fold
-from loomlet.data.tables import Table, open_table
-from loomlet.data.text import read_lines
+from loomlet.data.tables import MEMORIES, TABLES, Table, open_table
+from loomlet.data.text import read_lines, suffix_of
 from loomlet.errors import LoomletError
 from loomlet.messages import log
-
-# What headers are made of, as patterns for a folded name.
-SOURCE = "source|src|original|input|from|quelle|ausgangstext"
-TARGET = "target|tgt|trg|translation|translated|output|reference|ziel|zieltext|übersetzung|traduction"
-FILLER = r"text|terms?|sentences?|segment|phrase|language|lang|column|col|\d++"
-LANGUAGE = (
-    "arabic|bengali|bulgarian|catalan|chinese|croatian|czech|danish|dutch|english|estonian|finnish|french|"
-    "german|greek|hebrew|hindi|hungarian|icelandic|indonesian|irish|italian|japanese|korean|latin|latvian|"
-    "lithuanian|malay|norwegian|persian|polish|portuguese|romanian|russian|serbian|slovak|slovenian|spanish|"
-    "swahili|swedish|tamil|thai|turkish|ukrainian|urdu|vietnamese|welsh|deutsch|englisch|französisch|"
-    "spanisch|français|anglais|allemand|español|inglés|italiano|português|nederlands|polski|русский|"
-    "中文|日本語|英語|한국어"
-)
-CODE = (
-    "af|am|ar|az|be|bg|bn|bs|ca|cs|cy|da|de|el|en|eo|es|et|eu|fa|fi|fr|ga|gl|gu|ha|he|hi|hr|hu|hy|id|ig|is|"
-    "it|ja|ka|kk|km|kn|ko|la|lt|lv|mk|ml|mn|mr|ms|mt|my|nb|ne|nl|nn|no|pa|pl|ps|pt|ro|ru|si|sk|sl|so|sq|sr|"
-    "sv|sw|ta|te|th|tl|tr|uk|ur|uz|vi|xh|yo|zh|zu|ara|ces|deu|eng|fra|fre|ger|hin|ita|jpn|kor|nld|pol|por|"
-    "rus|spa|swe|tur|ukr|zho"
-)
-REGION = r"(-(hans|hant|latn|cyrl))?(-([a-z]{2}|\d{3}))?"
-WORD = f"({SOURCE}|{TARGET}|{FILLER}|{LANGUAGE})"
-HEADING = rf"(?=\D)({WORD}[-. ]*)*({WORD}|({CODE}){REGION})([-. ]*{WORD})*(-?\(.*\))?"
 
 
 class Columns(Struct, frozen=True, kw_only=True):
@@ -86,6 +66,8 @@ def choose_columns(paths: Sequence[Path], asked: Columns, *remembered: Columns) 
         endings = [{suffix[1:] for suffix in path.suffixes} for path in paths]
         if asked.source in endings[1] - endings[0] and asked.target in endings[0] - endings[1]:
             raise LoomletError(f"The source is {asked.source}, so give {paths[1]} before {paths[0]}.")
+        if all(map(_is_table, paths)):
+            raise LoomletError(f"{paths[0]} and {paths[1]} are both tables, and only one is read. Join them first.")
     if len(paths) != 1 or (paths[0].exists() and not paths[0].is_file()):  # a pipe can be read only once
         return asked
     if (asked.source, asked.target, asked.header) == (None, None, None):
@@ -98,6 +80,14 @@ def choose_columns(paths: Sequence[Path], asked: Columns, *remembered: Columns) 
     columns = settle_columns(paths[0], asked)
     log.info(f"{paths[0].name}: the source is column {columns.source}, and the target column {columns.target}.")
     return columns
+
+
+def _is_table(path: Path) -> bool:
+    """And not lines of text, which a file of one column also is."""
+    try:
+        return path.is_file() and suffix_of(path) in TABLES + MEMORIES and open_table(path, header=False).width > 1
+    except LoomletError:
+        return False
 
 
 def _aligned_pairs(source_path: Path, target_path: Path) -> Iterator[tuple[str, str]]:
@@ -150,18 +140,12 @@ def _open(path: Path, columns: Columns) -> tuple[Table, int, int]:
 
 
 def _matches(column: str, names: list[str]) -> list[int]:
-    """The names that are `column` but for a region (en-US) or a parent object (translation.en)."""
+    """The names that are `column` but for a region (en-US) or a parent (translation.en); or else, of its language."""
     pattern = re.compile(rf"(.*\.)?{re.escape(fold(column))}{REGION}")
     found = [index for index, name in enumerate(names) if pattern.fullmatch(fold(name))]
-    return found or (
-        _matches(code[1], names) if (code := re.fullmatch(r"(\w\w)-.+", language_code(column) or "")) else []
-    )
-
-
-def language_code(name: str | None) -> str | None:
-    """The name of a column or the suffix of a file, if that is a language's usual code."""
-    code = fold(name or "").rpartition(".")[2]
-    return code if re.fullmatch(rf"(?=\w\w\b)({CODE}){REGION}", code) else None
+    if found or not (code := language_code(column)):
+        return found
+    return [index for index, own in enumerate(map(language_code, names)) if own and same_language(own, code)]
 
 
 def _find(table: Table, column: str, option: str) -> int:

@@ -21,6 +21,7 @@ from .memories import (
     is_to_be_translated,
     name_of,
     parsing,
+    unmatched_sentences,
     xliff_languages,
     xliff_segments,
 )
@@ -50,7 +51,8 @@ class Xliff:
         self.encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(data[:2], tree.docinfo.encoding)
         self.text = data.decode(self.encoding)
         self.places = dict(zip(root.iter(etree.Element), _places(self.text), strict=True))
-        units = filter(is_to_be_translated, root.iter(*UNITS))
+        units = list(filter(is_to_be_translated, root.iter(*UNITS)))
+        self.unmatched = sum(map(unmatched_sentences, units))
         segments = (segment for unit in units for segment in xliff_segments(unit))
         self.segments = [
             (source, target) for source, target in segments if is_empty(target) and (source.text or len(source))

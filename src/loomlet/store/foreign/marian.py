@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import cast
 
 from loomlet.config.schema import Settings
-from loomlet.data.parallel import language_code
+from loomlet.data.headings import language_code
 
 from ..documents import read_json
 from ..folder import CONFIG, Bundle, FolderConfig, MarianConfig, marian_sides

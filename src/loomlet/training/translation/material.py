@@ -5,8 +5,9 @@ from pathlib import Path
 from loomlet.config.recipe import Download, Recipe
 from loomlet.data.corpus import Corpus, Pair
 from loomlet.data.download import fetch
+from loomlet.data.headings import language_code
 from loomlet.data.language import Languages, main_language
-from loomlet.data.parallel import Columns, choose_columns, language_code, read_pairs
+from loomlet.data.parallel import Columns, choose_columns, read_pairs
 from loomlet.data.text import suffix_of
 
 

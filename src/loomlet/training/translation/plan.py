@@ -7,6 +7,7 @@ from torch import Tensor
 from loomlet.config.model import ModelConfig
 from loomlet.config.recipe import Recipe
 from loomlet.config.schema import Settings
+from loomlet.data.language import check_direction
 from loomlet.files import write_text
 from loomlet.messages import duration, log
 from loomlet.runtime.choice import Choice
@@ -43,6 +44,7 @@ class TranslationPlan:
         elif bundle:
             self.recipe = recipe = adapting_recipe(settings, bundle, train, choice.speed)
             bundle = adapted(bundle, recipe, columns, languages_of(data, columns, []))
+            check_direction(bundle.config.languages, list(valid))
         else:
             self.recipe = recipe = resolve(settings, train, choice.speed)
             bundle = new_bundle(recipe, train, columns, languages_of(data, columns, list(valid)))

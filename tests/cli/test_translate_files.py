@@ -1,0 +1,44 @@
+"""`translate` of tables and of documents with markup, and with glossaries."""
+
+import pytest
+
+import loomlet
+
+DOCUMENTS = {
+    "a.html": '<!DOCTYPE html>\n<style>\np {{ top: 0; }}\nbody\n</style>\n<p><a class="x"\n  href="y">{0}</a></p>\n',
+    "a.md": "---\ntitle: Hund\n---\n# {0}\n\n- [x] [{0}](bilder/hund.md)\n\n```sh\npip install it\n```\n**{0}**\n",
+    "a.vtt": "WEBVTT\n\ncue one\n00:01.000 --> 00:02.000 align:start\n<v Anna>{0}\n",
+    "a.xml": '<?xml version="1.0" encoding="UTF-8"?>\n<!-- ein\nHund -->\n<string name="a">{0}</string>\n',
+}
+
+
+@pytest.fixture(scope="module")
+def pair(trained, pairs):
+    return pairs[0][0], loomlet.load(trained).translate(pairs[0][0])
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+def test_only_a_documents_words_change(command, trained, pair, tmp_path, name):
+    (tmp_path / name).write_text(DOCUMENTS[name].format(pair[0]), encoding="utf-8")
+    assert command("translate", trained, tmp_path / name)[0] == DOCUMENTS[name].format(pair[1])
+
+
+def test_a_table_gets_a_column(command, trained, pair, tmp_path):
+    (path := tmp_path / "a.csv").write_text(f"id;text;note\n007;{pair[0]};ein Hund\n", encoding="utf-8")
+    expected = f"id;text;note;translation\n007;{pair[0]};ein Hund;{pair[1]}\n"
+    assert command("translate", trained, path)[0] == expected
+
+
+def test_xliff_under_another_name_is_not_taken_for_text(command, trained):
+    _, errors = command("translate", trained, stdin=b'<xliff version="1.2"><source>Hund</source></xliff>\n', status=2)
+    assert "ends in .xlf" in errors
+
+
+def test_every_glossary_counts_and_none_is_overwritten(command, trained, tmp_path):
+    (first := tmp_path / "a.csv").write_text("Arzt,medic\n")
+    (second := tmp_path / "b.csv").write_text("Bahnhof,depot\n")
+    arguments = "translate", trained, "--glossary", first, "--glossary", second
+    output, _ = command(*arguments, stdin=b"Der Arzt ist am Bahnhof.\n")
+    assert "medic" in output and "depot" in output
+    command(*arguments, "--out", second, status=2)
+    assert second.read_text() == "Bahnhof,depot\n"
