@@ -156,7 +156,9 @@ def test_mistakes(tiny_checkpoint, family, head, inputs, options, message):
 def test_a_frames_other_columns_may_hold_anything(both, capsys):
     model, _ = both("bert", "classify")
     odd = {"key": uuid.UUID(int=7), "file": Path("a"), "raw": b"\xff", "month": pandas.Period("2024-01")}
-    frame = pandas.DataFrame({"text": TEXTS, "band": pandas.cut([1, 2, 3], 2), "gap": pandas.NaT} | odd)
+    frame = pandas.DataFrame(
+        {"text": TEXTS, "band": pandas.cut([1, 2, 3], 2), "list": [[pandas.NA, {Path(): 1}]] * 3} | odd
+    )
     assert model.predict(frame, top=np.int64(2)) == model.predict(TEXTS, top=2)
     assert "the text is in column text" in capsys.readouterr().err
     assert model.predict(polars.DataFrame({"text": TEXTS, "raw": [b"\xff"] * 3})) == model.predict(TEXTS)

@@ -1,5 +1,7 @@
 """`translate` of tables and of documents with markup, and with glossaries."""
 
+import json
+
 import pytest
 
 import loomlet
@@ -27,6 +29,18 @@ def test_a_table_gets_a_column(command, trained, pair, tmp_path):
     (path := tmp_path / "a.csv").write_text(f"id;text;note\n007;{pair[0]};ein Hund\n", encoding="utf-8")
     expected = f"id;text;note;translation\n007;{pair[0]};ein Hund;{pair[1]}\n"
     assert command("translate", trained, path)[0] == expected
+
+
+def test_the_source_language_picks_the_column(command, trained, pair, tmp_path):
+    (path := tmp_path / "a.csv").write_text(f'German,Comment\n"{pair[0]}",a long note\n', encoding="utf-8")
+    command("translate", trained, path, "--out", out := tmp_path / "a.jsonl")
+    assert json.loads(out.read_bytes()) == {"German": pair[0], "Comment": "a long note", "translation": pair[1]}
+
+
+def test_a_declared_encoding_follows_the_outputs(command, trained, tmp_path):
+    document = '<?xml version="1.0" encoding="{}"?>\n<a b="Männer über Größe"/>\n'
+    (tmp_path / "a.xml").write_text(document.format("ISO-8859-1"), encoding="latin-1")
+    assert command("translate", trained, tmp_path / "a.xml")[0] == document.format("utf-8")
 
 
 def test_xliff_under_another_name_is_not_taken_for_text(command, trained):

@@ -35,6 +35,8 @@ def test_a_mark_is_found_whole(mark):
         "z.B. AT&T",
         "<3",
         "Lehrer*innen",
+        "im Park.*",
+        "4*-Hotel",
         "2 * 3 * 4",
         "ein_name_hier",
         "[sic] (so)",
@@ -42,6 +44,11 @@ def test_a_mark_is_found_whole(mark):
 )
 def test_text_that_holds_no_mark(text):
     assert find_marks(text) == []
+
+
+def test_emphasis_nests_and_cuts_no_address():
+    assert [x.text for x in find_marks("Ein **Hund mit _rotem_** Ball")] == ["**", "_", "_", "**"]
+    assert [x.text for x in find_marks("An _jo@example.org_ bitte")] == ["_jo@example.org_"]
 
 
 def sentences(text, language="de"):
@@ -60,6 +67,8 @@ def sentences(text, language="de"):
         ("<x/>Er kam.<y/> {icon}Sie ging<z/>", ["Er kam.", "Sie ging"]),
         ('<img src="a"> Er kam.|{\\an8}ja', ["Er kam.", "ja"]),
         ("<x/> kam zu <y/>|%dGB frei|<x/>s Hund", ["<x/> kam zu <y/>", "%dGB frei", "<x/>s Hund"]),
+        ("Ein { hier\n\nund } da <b ist\n\nmehr > als", ["Ein { hier", "und } da <b ist", "mehr > als"]),
+        ("<![CDATA[Er kam.]]>\n  ~~~\n  make it\n  ~~~\nSie ging.", ["Er kam.", "Sie ging."]),
         ("3. Oktober ist frei.", ["3. Oktober ist frei."]),
         *[(text, []) for text in ["", " ", "1.", ". . .", "%s: {a}", "00:01:02,000 --> 00:01:04,500 align:start"]],
     ],
@@ -136,6 +145,7 @@ def test_terms_are_whole_words_the_longest_first_and_outside_marks():
         "note\tEN\tde-DE\nbig\tgate\tTür\n".encode("utf-16"),
         "\ufeffsource,target\n Tür , gate \n".encode(),
         "English (UK),French,German term\ngate,porte,Tür\n".encode(),
+        "Term,Translation,German sentence,English sentence\nTür,gate,Die Tür.,The gate.\n".encode(),
         "Deutsch;Wortart;Englisch\nTür;Nomen;gate\n".encode(),
     ],
 )

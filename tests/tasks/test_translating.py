@@ -285,7 +285,7 @@ def test_words_in_capitals_are_read_as_the_vocabulary_has_them(known, text, lang
 
 def test_a_tag_that_is_no_word_changes_no_word(model, pairs):
     sources = [source for source, _ in pairs[:20]]
-    for form in "<x/>{}", "{}<x/>", '<img src="a"> {}':
+    for form in "<x/>{}", "{}<x/>", "{0}<x/>{0}", '<img src="a"> {}':
         assert model.translate(list(map(form.format, sources))) == list(map(form.format, model.translate(sources)))
 
 

@@ -35,11 +35,15 @@ def each_text(texts: str | Iterable[str]) -> Iterator[str]:
     return map(checked_text, [texts] if isinstance(texts, str) else checked_list(texts))
 
 
-def as_paths(data: Data) -> list[Path]:
+def as_paths(data: Data, what: str = "Data", other: str = "a pandas or Polars DataFrame") -> list[Path]:
     entries: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if not all(isinstance(entry, str | PathLike) for entry in entries):
-        raise LoomletError("Data must be a file's path, a list of paths, or a pandas or Polars DataFrame.")
+        raise LoomletError(f"{what} must be a file's path, a list of paths, or {other}.")
     return [Path(entry).expanduser() for entry in entries]
+
+
+def _storable(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else cell_text(value) if isinstance(value, bytes) else str(value)
 
 
 def write_frame(frame: Any, path: Path) -> Path:
@@ -52,7 +56,7 @@ def write_frame(frame: Any, path: Path) -> Path:
         raise LoomletError(f"A {type(frame).__name__} is not read. Turn it into a pandas or Polars DataFrame.")
     if len(set(names := list(map(str, frame.columns)))) < len(names):
         raise LoomletError("The DataFrame has several columns of the same name. Rename them.")
-    encode = JSONEncoder(default=lambda value: value.tolist() if hasattr(value, "tolist") else cell_text(value)).encode
+    encode = JSONEncoder(skipkeys=True, default=_storable).encode
     with path.open("w", encoding="utf-8") as file:
         file.writelines(encode(dict(zip(names, row, strict=True))) + "\n" for row in rows)
     return path

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, TypedDict, Unpack, overload
 
 from loomlet.config.generation import DecodingConfig, Lengths
 from loomlet.data.glossary import Glossary
@@ -17,7 +17,7 @@ from loomlet.progress import progress
 from loomlet.store.folder import Bundle
 from loomlet.tasks.translating import Translation, translate
 
-from .inputs import each_text
+from .inputs import as_paths, each_text
 from .model import Model, checked_text
 
 if TYPE_CHECKING:
@@ -28,12 +28,8 @@ Terms = File | Sequence[File] | Mapping[str, str] | Glossary | None  # the paths
 
 
 def _paths(terms: Terms) -> list[Path]:
-    if terms is None or isinstance(terms, Mapping | Glossary):
-        return []
-    files: list[Any] = list(terms) if isinstance(terms, list | tuple) else [terms]
-    if not all(isinstance(file, str | PathLike) for file in files):
-        raise LoomletError(f"A glossary is a table's path, a list of those, or a dict of terms, not {terms!r:.80}.")
-    return [Path(file).expanduser() for file in files]
+    is_read = terms is None or isinstance(terms, Mapping | Glossary)
+    return [] if is_read else as_paths(terms, "A glossary", "a dict of terms")
 
 
 class Options(TypedDict, total=False):

@@ -19,7 +19,7 @@ Run = Callable[[list[tuple[str, ...]]], Sequence[Any]]  # from each row's texts 
 
 def write_translations(source: Source, run: Run, out: Path | None, as_json: bool) -> None:
     windows = _results(source, run, "Translating", out)
-    if as_json or (out and suffix_of(out) in JSON_LINES):
+    if as_json or (out and suffix_of(out) in JSON_LINES and not source.is_table):
         _write_objects(windows, asdict, out)
     else:
         _write_rows(source, windows, {"translation": str}, lambda result: [result.text], out)

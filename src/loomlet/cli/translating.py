@@ -1,18 +1,21 @@
 """`translate`, for each kind of file that it reads: lines, a table, a document with markup, or XLIFF."""
 
-import re
 from collections.abc import Sequence
+from copy import replace
 from pathlib import Path
 from typing import Any
 
 from click import Argument, command
 
+from loomlet.data.patterns import Pattern
 from loomlet.errors import LoomletError
 from loomlet.files import check_out
 
 from .options import HARDWARE, JSON, MODEL, OUT, PATH, SEARCH, TABLE, TEXT
 
 DOCUMENTS = ".html", ".htm", ".md", ".markdown", ".vtt", ".xml"  # read whole, since their markup may span lines
+XLIFF_ROOT = Pattern(r"<xliff\s[^<>]*version=")
+OTHER_ENCODING = Pattern(r"""(?i)(<(?:\?xml|meta)\s[^<>]*\b(?:encoding|charset)=["']?+)(?!utf-8)[\w-]+""")
 
 
 @command(params=[
@@ -37,8 +40,6 @@ def translate(
     check_out(out, *glossary or ())
     if suffix not in MEMORIES:
         check_table_out(out, file, json)
-        is_table = layout != Layout() or suffix in set(TABLES) - {".tsv"}  # a tab ends a sentence anyway
-        source = Source.of(file, layout, Needs()) if is_table else Source.of_lines(file, "source")
     elif suffix not in XLIFF:
         raise LoomletError(f"{file} is a memory, for `train` and `evaluate`. Give `translate` text or XLIFF.")
     elif in_rows:
@@ -51,14 +52,28 @@ def translate(
     translations, options = loaded.translations, {"beam": beam, "glossary": loaded.glossary(glossary)}
 
     def run(inputs: list[tuple[str, ...]]) -> Sequence[Any]:
-        if any("<xliff" in each and re.search(r"<xliff\s[^<>]*version=", each) for (each,) in inputs):
+        if any(XLIFF_ROOT.search(each) for (each,) in inputs):
             raise LoomletError(f"{file or 'The input'} is XLIFF. Give it as a file whose name ends in .xlf.")
         return translations([each for (each,) in inputs], **options)
 
     if suffix in XLIFF:
         loaded.translate_xliff(file, out, **options)
-    elif file and file.is_file() and suffix in DOCUMENTS and not in_rows and not source.is_table:
+    elif layout != Layout() or suffix in set(TABLES) - {".tsv"}:  # a tab ends a sentence anyway
+        layout = replace(layout, text=layout.text or _columns_in(loaded.bundle.config.languages[0], file, sheet))
+        write_translations(Source.of(file, layout, Needs()), run, out, json)
+    elif file and suffix in DOCUMENTS and not in_rows:
         with text_writer(out) as write:
-            write(run([(read_text(file),)])[0].text)
+            write(OTHER_ENCODING.sub(r"\1utf-8", run([(read_text(file),)])[0].text, 1))
     else:
-        write_translations(source, run, out, json)
+        write_translations(Source.of_lines(file, "source"), run, out, json)
+
+
+def _columns_in(language: str | None, file: Path | None, sheet: str | None) -> tuple[str, ...]:
+    """The table's column that is named for the language, if it has exactly one."""
+    from loomlet.data.parallel import columns_called
+    from loomlet.data.tables import open_table
+
+    if not (language and file and file.is_file()):
+        return ()
+    names = open_table(file, header=True, sheet=sheet).names or []
+    return (names[found[0]],) if len(found := columns_called(language, names)) == 1 else ()

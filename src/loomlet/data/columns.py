@@ -19,10 +19,7 @@ from loomlet.errors import LoomletError
 from loomlet.messages import log
 
 # What headers are made of, as patterns for a folded name.
-TEXT = (
-    "text|sentence|review|comment|feedback|message|content|body|tweet|utterance|document|description|input|query|"
-    "question"
-)
+TEXT = "text|sentence|review|comment|message|content|body|tweet|utterance|document|description|input|query|question"
 FIRST = r"(sentence|text|question|sent|s)-?[1a]|#1-string|premise|question|query"
 SECOND = (
     r"(sentence|text|question|sent|s)-?[2b]|#2-string|hypothesis|text-pair|"
@@ -140,7 +137,9 @@ def _is_header(layout: Layout, needs: Needs, rows: list[list[str]], index: int) 
         if any(fold(named[0]) in map(fold, row) for row in rows):
             return fold(named[0]) in names
     known, known_below = (sum(map(_is_usual_name, row)) for row in [*rows[index : index + 2], []][:2])
-    is_plain = known >= 2 or "id" in names or "timestamp" in names  # so that the others may be years or questions
+    under = dict(zip(names, rows[index + 1] if rows[index + 1 :] else [], strict=False))
+    numbered = re.search(r"\d", under.get("id", "") + under.get("timestamp", ""))
+    is_plain = known >= 2 or numbered  # and then its other names may be years or long questions
     if not is_plain and any(len(cell) > 60 or needs.is_label(cell) or as_number(cell) is not None for cell in cells):
         return False
     if known == len(cells):  # but a label above it, which unlike a title recurs, shows that the data has begun

@@ -44,10 +44,10 @@ def holds(text: str, term: str) -> int:
 
 
 def _columns(path: Path, languages: Languages) -> Columns:
-    """Those that are named for the languages or the sides, or else the first two."""
+    """Those that are named for the sides or the languages, or else the first two."""
     if not path.is_file():  # a pipe can be read only once
         return Columns(leftmost=True)
-    for source, target in languages, ("source", "target"), ("term", "translation"):
+    for source, target in ("source", "target"), ("term", "translation"), languages:
         if source and (named := recall_columns(path, Columns(source=source, target=target))).source:
             return replace(named, leftmost=True)
     first = settle_columns(path, Columns(leftmost=True))

@@ -8,7 +8,9 @@ from .patterns import Pattern
 from .unseen import INVISIBLE
 
 SCRIPTS_WITHOUT_SPACES = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
-_BRACES = r"\{(?:[^{}]++|\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\})*+\}"
+_IN_PARAGRAPH = r"(?!\n\n|</p>)"
+_UNBRACED = rf"(?:{_IN_PARAGRAPH}[^{{}}])"
+_BRACES = r"\{(?:~++|\{(?:~++|\{(?:~++|\{~*+\})*+\})*+\})*+\}".replace("~", _UNBRACED)
 _PRINTF = r"[-+#0]*+(?:,(?=[d.\d]))?(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh?|ll?|z)?[sdifuxXoeEgGcpr@]"
 _NOT_IN_URL = r"\s<>\"()\\|`\u3000-\u303f\uff00-\uffef\p{Extended_Pictographic}"
 _RUNS_ON = rf"{SCRIPTS_WITHOUT_SPACES}\p{{Hangul}}"  # words that may follow an address with no space
@@ -16,16 +18,17 @@ _URL_REST = rf"(?:[^{_NOT_IN_URL}{_RUNS_ON}]|(?<=[/=])[{_RUNS_ON}]++|\([^{_NOT_I
 _NAME = r"[\p{Latin}\d_-]"
 _KINDS = {
     # What is no part of any sentence: in XML and HTML, in Markdown, and in WebVTT.
-    "block": r"<\?[^<>]*\?>|<!(?i:doctype)[^<>]*+>"
-    r"|\A---\n\w++:.*?\n---(?=\n)|(?<![^\n])```[^`\n]*+(?:\n.*?(?<=\n)```|$)"
-    r"|\AWEBVTT[^\n]*+|(?<=\n\n)(?:(?:NOTE|STYLE)(?=\s)|[^\n]++(?=\n[\d:.]++ --> ))",
+    "block": r"<\?[^<>]*\?>|<!(?i:doctype)[^<>]*+>|<!\[CDATA\[|\]\]>"
+    r"|\A---\n(?:\w++:|#).*?\n---(?=\n)|(?<![^\n]) *+(?P<fence>```|~~~)[^`~\n]*+(?:(?=\n).*?\n *+(?P=fence)|$)"
+    r"|\AWEBVTT[^\n]*+|(?<=\n\n)(?:NOTE(?=\s)|STYLE\n::.*?(?=\n\n|$)|[^\n]++(?=\n[\d:.]++ --> ))",
     "code": r"<!--.{0,5000}?-->|<(?P<element>script|style|code|pre)\b[^<>]*+>(?:(?!<(?P=element)\b).)*?</(?P=element)>"
     r"|(?<!`)`[^`\s](?:(?!' )[^`\n]){0,200}`|\b[A-Z]:\\[^\s<>\"|]*(?<![.,;:!?)])",
-    "tag": r"""</?(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:"[^"]*+"|'[^']*+'|[^<>"']){0,2000}+)?/?>""",
+    "tag": r"""</?(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:"[^"]*+"|'[^']*+'|(?!\n\n)[^<>"']){0,2000}+)?/?>""",
     # Markdown's pairs: a link or an image, and emphasis.
     "open": r"!?\[(?=[^][\n]++\]\([^][()\s]++\))"
-    r"|(?<![\w*])(?P<stress>\*\*?|_)(?=[^\s*_][^*_\n]*+(?<=\S)(?P=stress)(?![\w*]))",
-    "close": r"\]\([^][()\s]++\)|(?<=[^\s*_])(?:\*\*?|_)(?![\w*])",
+    r"|(?<![\w*])(?P<stress>\*\*?|_(?!\S{0,80}[@.]\w))"
+    r"(?=[^\s*](?:(?!(?P=stress))[^\n]){0,500}+(?<=\S)(?P=stress)(?![^\W_]))",
+    "close": r"\]\([^][()\s]++\)|(?<=\S)(?:\*\*?|_)(?![^\W_])",
     "break": r"[\t\n|]|\\[Nnrt]",
     "address": rf"(?:(?:https?|ftp|file)://|mailto:|\bwww\.){_URL_REST}"
     rf"|(?<!{_NAME})(?:{_NAME}|[.+]){{1,64}}+@{_NAME}++(?:\.{_NAME}++)++"
@@ -77,10 +80,13 @@ def find_marks(text: str) -> list[Mark]:
         marks[first:] = [Mark(start, end, text[start:end], "ordered" if ordered else "value")]
 
     for mark, name in _matches(text):
+        names = [each for each, _ in opened[-32:]][::-1]
+        if mark.kind == "close" and mark.text[0] in "*_" and name not in names:
+            continue  # a footnote's star, or the like
         if mark.kind == "break" or LETTER.search(text, passed, mark.start):
             worded = len(marks)  # the marks from here on have no words between them
         marks.append(mark._replace(kind="ordered") if name and not STYLES.fullmatch(name) else mark)
-        passed, names = mark.end, [each for each, _ in opened[-32:]][::-1]
+        passed = mark.end
         if mark.kind == "open":
             opened.append((name, len(marks) - 1))
         elif mark.kind == "close" and name in names:

@@ -113,7 +113,7 @@ def _open(path: Path, columns: Columns) -> tuple[Table, int, int]:
 
     def is_header(rows: list[list[str]], index: int) -> bool:
         cells = rows[index]
-        if named and all(_matches(name, cells) for name in named):
+        if named and all(columns_called(name, cells) for name in named):
             return True
         headings = {
             at: name for at, name in enumerate(map(fold, cells)) if name != "id" and re.fullmatch(HEADING, name)
@@ -139,7 +139,7 @@ def _open(path: Path, columns: Columns) -> tuple[Table, int, int]:
     return table, source, target
 
 
-def _matches(column: str, names: list[str]) -> list[int]:
+def columns_called(column: str, names: list[str]) -> list[int]:
     """The names that are `column` but for a region (en-US) or a parent (translation.en); or else, of its language."""
     pattern = re.compile(rf"(.*\.)?{re.escape(fold(column))}{REGION}")
     found = [index for index, name in enumerate(names) if pattern.fullmatch(fold(name))]
@@ -149,7 +149,7 @@ def _matches(column: str, names: list[str]) -> list[int]:
 
 
 def _find(table: Table, column: str, option: str) -> int:
-    return table.only(table.find(column) or _matches(column, table.names or []), column, option)
+    return table.only(table.find(column) or columns_called(column, table.names or []), column, option)
 
 
 def _complete(table: Table, source: int | None, target: int | None, leftmost: bool) -> tuple[int, int]:

@@ -155,7 +155,9 @@ def _joined(line: Line, parts: Sequence[Part]) -> tuple[str, float, int, list[st
     for part in parts:
         gap = line.copied(done, part.segment.start) if part.segment.start else ""
         if pieces and (tags := BETWEEN_SENTENCES.fullmatch(gap)) and "X" not in line.shape[done : part.segment.start]:
-            spaced = not FULL_WIDTH.match(pieces[-1][-1:]) and (tags[2] or SPACED_LETTER.search(part.text[:2]))
+            had_room = not gap or FULL_WIDTH.match(line.text[done - 1])  # and not only a tag, such as a line break
+            wanted = tags[2] or (had_room and SPACED_LETTER.search(part.text[:2]))
+            spaced = wanted and not FULL_WIDTH.match(pieces[-1][-1:])
             gap = tags[1] + " " * bool(spaced) + tags[3]
         pieces += gap, part.text
         log_probability, tokens, done = log_probability + part.log_probability, tokens + part.tokens, part.segment.end
