@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from copy import replace
 
 import pytest
 
@@ -140,3 +141,19 @@ def test_a_remembered_name_is_not_taken_for_a_number(file):
     trained_on = open_columns(file("a.jsonl", '{"0": "good", "1": "Great phone"}\n'), Layout(text=("1",)), Needs())
     needs = Needs(remembered=trained_on.columns())
     assert open_columns(file("b.csv", "id,text\n1,Too slow\n"), Layout(), needs).text == [1]
+
+
+def test_numbered_words_under_a_header(file):
+    path = file("t.tsv", "No\tWord\tNER_tag\n1\tAda\tB-PER\n2\tran\tO\n")
+    assert list(read_sentences([path], Layout())) == [(["Ada", "ran"], ["B-PER", "O"], path, 0)]
+
+
+def test_the_labels_column_is_remembered_when_the_texts_is_renamed(file):
+    first = open_columns(file("a.csv", "body,category,urgent\nToo slow,0,1\n"), Layout(label="urgent"), CLASSES)
+    needs = replace(CLASSES, remembered=first.columns())
+    assert examples(file("b.csv", "message,category,urgent\nToo slow,0,1\n"), needs) == [("Too slow", "1")]
+
+
+def test_the_column_of_documents_is_named(file, capsys):
+    assert list(read_documents([file("a.csv", "title,body\nOne,Two words\n")], None)) == ["Two words"]
+    assert "the text is in column body" in capsys.readouterr().err

@@ -3,6 +3,7 @@
 import json
 import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -12,8 +13,10 @@ from loomlet import LoomletError
 from loomlet.config.recipe import Budget
 from loomlet.config.tuning import TaskConfig
 from loomlet.data.holding_out import hold_out
+from loomlet.data.labelled import Example
+from loomlet.tasks import answer, choose
 from loomlet.tasks.choices import Choices
-from loomlet.tasks.labels import Labels
+from loomlet.tasks.labels import Labels, merged_spellings
 from loomlet.tasks.temperature import temperature
 from loomlet.training.tuning.auto import choose_backbone
 from loomlet.training.tuning.material import read_material
@@ -142,3 +145,39 @@ def test_unusable_data_is_a_clear_error(tune, tmp_path, task, table, message):
     with pytest.raises(LoomletError, match=message):
         tune(task, tmp_path / "t.csv", steps=1)
     assert not (tmp_path / "model-0").exists()
+
+
+def test_what_joins_a_labels_words_makes_no_class():
+    assert set(merged_spellings(["a b", "a b", "a-b", "A_b", "a  b", "-1", "1"]).values()) == {"a b", "-1", "1"}
+
+
+def test_a_label_is_found_as_predict_wrote_it():
+    assert Labels(["+", "-"]).find("'+") == "+"
+
+
+def test_a_continued_classifier_gains_a_code_that_equals_an_old_one(tune, made_rows, write_rows, tmp_path):
+    codes = {"ONE": "1.1", "TWO": "2.1", "TEN": "1.10"}
+    rows = [row | {"label": codes[row["label"]]} for row in made_rows("classify")]
+    first = tune("classify", write_rows(tmp_path / "a.csv", [row for row in rows if row["label"] != "1.10"]), steps=1)
+    model = tune("classify", write_rows(tmp_path / "b.csv", rows), first.folder, steps=1)
+    assert model.head().config.labels == ("1.1", "2.1", "1.10")
+
+
+def test_one_slip_does_not_turn_answers_into_positions():
+    head = SimpleNamespace(config=SimpleNamespace(first_choice=1))
+    sums = [Example(("1 + 1", "2", "1"), "2", Path("quiz"), 1)] * 20
+    city = Example(("Capital", "Rome", "Paris"), "paris", Path("quiz"), 21)
+    assert choose.references(head, [*sums, city]) == ["2"] * 20 + ["Paris"]
+    with pytest.raises(LoomletError, match="line 21: the label '1' is not the text of"):
+        choose.references(head, [*sums, city._replace(label="1")])
+
+
+def test_an_answer_may_be_spelt_like_an_article():
+    asked = [Example(("Which?", "Vitamin A"), cell, Path(), 1) for cell in ('["A"]', '["the", "A one"]', "[]")]
+    assert answer.references(None, asked) == [["A"], ["A one"], [""]]
+
+
+def test_validating_on_training_rows_is_pointed_out(made, tmp_path, capsys):
+    files = (str(made("classify")),)
+    read_material("classify", TaskConfig(task="classify", data=files, valid=files), 0, tmp_path)
+    assert "also trained on" in capsys.readouterr().err

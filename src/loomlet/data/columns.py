@@ -100,6 +100,8 @@ def open_columns(path: Path, layout: Layout, needs: Needs, lines: Iterator[str] 
         table = squad_table(path) or open_table(path, header=header, sheet=layout.sheet, all_keys=needs.every_column)
     text = [_find(table, column, "--text") for column in layout.text]
     label = _find(table, layout.label, "--label") if layout.label else None
+    if label is None and needs.labelled:
+        label = _remembered_label(table, text, needs.remembered)
     if label in text:
         raise LoomletError(f"--text and --label are the same column of {path}. Pick from: {table.describe()}.")
     choice = _choice_columns(table, layout, [*text, label]) if needs.choices else []
@@ -120,6 +122,12 @@ def _recalled(path: Path, layout: Layout, needs: Needs) -> Chosen | None:
         if bool(chosen.table.names) == known.header and (known.header or chosen.table.width == known.width):
             return chosen
     return None
+
+
+def _remembered_label(table: Table, text: list[int], known: Columns | None) -> int | None:
+    """It keeps its name, though the text's column may have another."""
+    found = _named(table, _free(table, [*text]), re.escape(fold(known.label))) if known and known.header else []
+    return found[0] if len(found) == 1 else None
 
 
 def as_number(cell: str) -> float | None:

@@ -21,11 +21,19 @@ def read_documents(
 ) -> Iterator[str]:
     """Every document that is not blank. With no `unit`, one is a table's row, or the `plain` unit of a text file."""
     found = False
+    announce_column(paths, layout or Layout())
     for document in filter(str.strip, map("".join, stream_documents(paths, unit, plain, layout or Layout()))):
         found = True
         yield document
     if not found:
         raise no_text(paths)
+
+
+def announce_column(paths: Sequence[Path], layout: Layout) -> None:
+    """Say where the first table has its text, unless the user has said so."""
+    tables = (path for path in files_in(paths) if suffix_of(path) in TABLES and path.is_file())
+    if not layout.text and (path := next(tables, None)):
+        open_columns(path, layout, Needs(every_column=False)).announce()
 
 
 def no_text(paths: Sequence[Path]) -> LoomletError:

@@ -118,8 +118,12 @@ def _span(context: str, start: int, end: int, confidence: float) -> Prediction:
 
 def references(_: Head | None, examples: Sequence[Example]) -> list[list[str]]:
     """The accepted answers to each question; only the empty one where there is none."""
-    written = ((listed(example.label), example.label) for example in examples)
-    return [[cell] if items is None else list(filter(_words, items)) or [""] for items, cell in written]
+    return [[x.label] if (items := listed(x.label)) is None else _accepted(items) for x in examples]
+
+
+def _accepted(answers: list[str]) -> list[str]:
+    """SQuAD's scores pass over one that is only an article, but "A" may be all that there is to learn."""
+    return list(filter(_words, answers)) or list(filter(str.strip, answers)) or [""]
 
 
 def lessons(head: Head, examples: Sequence[Example], gold: list[list[str]]) -> list[Lesson]:

@@ -44,22 +44,27 @@ def first_number(examples: Sequence[Example], otherwise: int) -> int:
     return 1 if any(as_number(example.label) == len(example.texts) - 1 for example in examples) else otherwise
 
 
+def _by_text(example: Example) -> str | None:
+    label, choices = example.label, example.texts[1:]
+    return label if label in choices else next((x for x in choices if x.casefold() == label.casefold()), None)
+
+
 def references(head: Head, examples: Sequence[Example]) -> list[str]:
-    """The right choice's text. Labels are texts if all are; else letters or numbers."""
-    if all(example.label in example.texts[1:] for example in examples):
-        return [example.label for example in examples]
+    """The right choice's text. Labels are texts if nearly all are; else letters or numbers."""
     first = first_number(examples, head.config.first_choice)
+    are_texts = sum(map(bool, map(_by_text, examples))) > 0.9 * len(examples)
 
     def right(example: Example) -> str:
         label, choices = example.label.casefold(), example.texts[1:]
         numbered = dict[float | None, str](enumerate(choices, first))
         by_letter = dict(zip(string.ascii_lowercase, choices, strict=False))
-        by_text = {choice.casefold(): choice for choice in choices}
-        if found := numbered.get(as_number(label)) or by_letter.get(label.strip("().")) or by_text.get(label):
+        by_place = None if are_texts else numbered.get(as_number(label)) or by_letter.get(label.strip("()."))
+        if found := by_place or _by_text(example):
             return found
+        forms = "the text" if are_texts else f"the text, the letter or the number (from {first})"
         raise LoomletError(
-            f"{place(example.path, example.line)}: the label {example.label[:40]!r} is not the text, the letter or the "
-            f"number (from {first}) of one of its {len(_offered(example.texts))} choices. Check --label and --choice."
+            f"{place(example.path, example.line)}: the label {example.label[:40]!r} is not {forms} of one of its "
+            f"{len(_offered(example.texts))} choices. Check --label and --choice."
         )
 
     return list(map(right, examples))

@@ -26,8 +26,9 @@ class Labels:
         return cls(head.labels, by_place=not head.columns)
 
     def find(self, written: str) -> str | None:
-        if written in self.names:
-            return written
+        for name in written, written.removeprefix("'"):  # which `predict` puts before a label such as +
+            if name in self.names:
+                return name
         number = as_number(written)
         return self.folded.get(_loosely(written)) if number is None else self.numbered.get(number)
 
@@ -47,10 +48,10 @@ def _loosely(label: str) -> str:
 
 
 def merged_spellings(written: Sequence[str]) -> dict[str, str]:
-    """Each label's name: of those that differ only in case, or as 28 and 28.0 do, the commonest."""
+    """Each label's name: of those that are loosely the same, or differ as 28 and 28.0 do, the commonest."""
     spellings = defaultdict(list)
     for label, _ in Counter(written).most_common():
-        spellings[re.sub(r"^(-?\d+)\.0+$", r"\1", normalize("NFC", label).casefold())].append(label)
+        spellings[re.sub(r"^(-?\d+)\.0+$", r"\1", _loosely(label))].append(label)
     if merged := [f"{other!r} into {name!r}" for name, *others in spellings.values() for other in others]:
         log.warning("Merged labels: %s.", _some(merged))
     return {label: labels[0] for labels in spellings.values() for label in labels}

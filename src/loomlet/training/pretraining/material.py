@@ -5,7 +5,7 @@ from pathlib import Path
 
 from loomlet.config.pretraining import Keep, PretrainingRecipe
 from loomlet.data.columns import Layout
-from loomlet.data.documents import files_in, has_table, no_text, stream_documents
+from loomlet.data.documents import announce_column, files_in, has_table, no_text, stream_documents
 from loomlet.data.raw_text import Piece, RawText, joined
 from loomlet.errors import LoomletError
 from loomlet.messages import log
@@ -22,6 +22,9 @@ def _layout(recipe: PretrainingRecipe) -> Layout:
 
 def surveyed(recipe: PretrainingRecipe, folder: Path, hold_out: bool) -> RawText:
     paths, layout = text_files(recipe.data, folder), _layout(recipe)
+    announce_column(paths, layout)
+    if both := {path.resolve() for path in paths} & {path.resolve() for path in text_files(recipe.valid, folder)}:
+        log.warning(f"{min(both).name} is both trained and validated on, so the scores will be too good.")
     text = RawText(
         lambda: stream_documents(paths, recipe.documents, "file", layout),
         recipe.keep, recipe.seed, hold_out, folder / "checkpoint",

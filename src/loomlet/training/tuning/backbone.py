@@ -76,7 +76,9 @@ def _head(material: Material, old: StackConfig, continued: str | None, recipe: T
     settings: dict[str, Any] = {"kind": kind, "labels": material.labels}
     if continued:
         head = old.heads[continued]
-        added = [label for label in material.labels if not Labels(head.labels, by_place=False).find(label)]
+        known, given = Labels(head.labels, by_place=False), set(material.labels)
+        # Where the data has both, 1.10 is not a spelling of 1.1.
+        added = [x for x in material.labels if not (name := known.find(x)) or (name != x and name in given)]
         settings = head.settings() | {"labels": [*head.labels, *added], "temperature": 1, "abstain": None}
     elif kind in ("classify", "similarity", "rank", "choose"):
         is_pair = material.columns and len(material.columns.text) == 2

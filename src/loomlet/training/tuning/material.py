@@ -70,6 +70,8 @@ def read_material(name: str, config: TaskConfig, seed: int, folder: Path) -> Mat
         train, valid = _answered(train), valid and _answered(valid)
     elif kind == "answer" and (blank := answer.references(None, train).count([""])):
         log.info("Questions with no answer: %s. The model will learn to give none to their like.", f"{blank:,}")
+    if valid and (seen := len({tuple(x.texts) for x in valid} & {tuple(x.texts) for x in train})) > 0.1 * len(valid):
+        log.warning("Validation texts that are also trained on, and so make the scores too good: %s.", f"{seen:,}")
     if not valid:
         train, valid = _split(kind, train, seed)
     material = Material(name, kind, config, train, valid)
