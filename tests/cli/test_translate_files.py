@@ -37,6 +37,11 @@ def test_the_source_language_picks_the_column(command, trained, pair, tmp_path):
     assert json.loads(out.read_bytes()) == {"German": pair[0], "Comment": "a long note", "translation": pair[1]}
 
 
+def test_a_column_of_codes_is_not_the_source_language(command, trained, pair, tmp_path):
+    (path := tmp_path / "a.csv").write_text(f"text;DE\n{pair[0]};yes\n", encoding="utf-8")
+    assert command("translate", trained, path)[0].endswith(f";yes;{pair[1]}\n")
+
+
 def test_a_declared_encoding_follows_the_outputs(command, trained, tmp_path):
     document = '<?xml version="1.0" encoding="{}"?>\n<a b="Männer über Größe"/>\n'
     (tmp_path / "a.xml").write_text(document.format("ISO-8859-1"), encoding="latin-1")

@@ -157,3 +157,8 @@ def test_the_labels_column_is_remembered_when_the_texts_is_renamed(file):
 def test_the_column_of_documents_is_named(file, capsys):
     assert list(read_documents([file("a.csv", "title,body\nOne,Two words\n")], None)) == ["Two words"]
     assert "the text is in column body" in capsys.readouterr().err
+
+
+def test_a_long_first_text_that_ends_like_a_name_is_data(file):
+    first = "The zipper broke after two days and the fabric is of very poor quality"
+    assert examples(file("a.csv", f"{first},quality\nIt came late,delivery\n"))[0] == (first, "quality")

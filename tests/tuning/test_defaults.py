@@ -168,8 +168,8 @@ def test_one_slip_does_not_turn_answers_into_positions():
     sums = [Example(("1 + 1", "2", "1"), "2", Path("quiz"), 1)] * 20
     city = Example(("Capital", "Rome", "Paris"), "paris", Path("quiz"), 21)
     assert choose.references(head, [*sums, city]) == ["2"] * 20 + ["Paris"]
-    with pytest.raises(LoomletError, match="line 21: the label '1' is not the text of"):
-        choose.references(head, [*sums, city._replace(label="1")])
+    assert choose.references(head, [*sums[:2], city, city._replace(label="A")]) == ["2", "2", "Paris", "Rome"]
+    assert choose.references(head, [sums[0], city._replace(label="2")]) == ["1", "Paris"]
 
 
 def test_an_answer_may_be_spelt_like_an_article():

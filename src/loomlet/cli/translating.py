@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from click import Argument, command
 
@@ -13,7 +13,11 @@ from loomlet.files import check_out
 
 from .options import HARDWARE, JSON, MODEL, OUT, PATH, SEARCH, TABLE, TEXT
 
+if TYPE_CHECKING:
+    from loomlet.data.columns import Layout
+
 DOCUMENTS = ".html", ".htm", ".md", ".markdown", ".vtt", ".xml"  # read whole, since their markup may span lines
+WORDS = Pattern(r"[^\W\d_]\s|[^\W\d_]{5}")
 XLIFF_ROOT = Pattern(r"<xliff\s[^<>]*version=")
 OTHER_ENCODING = Pattern(r"""(?i)(<(?:\?xml|meta)\s[^<>]*\b(?:encoding|charset)=["']?+)(?!utf-8)[\w-]+""")
 
@@ -59,21 +63,24 @@ def translate(
     if suffix in XLIFF:
         loaded.translate_xliff(file, out, **options)
     elif layout != Layout() or suffix in set(TABLES) - {".tsv"}:  # a tab ends a sentence anyway
-        layout = replace(layout, text=layout.text or _columns_in(loaded.bundle.config.languages[0], file, sheet))
+        layout = replace(layout, text=layout.text or _columns_in(loaded.bundle.config.languages[0], file, layout))
         write_translations(Source.of(file, layout, Needs()), run, out, json)
     elif file and suffix in DOCUMENTS and not in_rows:
+        document = run([(read_text(file),)])[0].text
         with text_writer(out) as write:
-            write(OTHER_ENCODING.sub(r"\1utf-8", run([(read_text(file),)])[0].text, 1))
+            write(OTHER_ENCODING.sub(r"\1utf-8", document, 1) if document.lstrip().startswith("<") else document)
     else:
         write_translations(Source.of_lines(file, "source"), run, out, json)
 
 
-def _columns_in(language: str | None, file: Path | None, sheet: str | None) -> tuple[str, ...]:
-    """The table's column that is named for the language, if it has exactly one."""
+def _columns_in(language: str | None, file: Path | None, layout: Layout) -> tuple[str, ...]:
+    """The table's column that is named for the language, if it has exactly one, and that holds no mere codes."""
     from loomlet.data.parallel import columns_called
     from loomlet.data.tables import open_table
 
-    if not (language and file and file.is_file()):
+    if not (language and file and file.is_file()) or layout.header is False:
         return ()
-    names = open_table(file, header=True, sheet=sheet).names or []
-    return (names[found[0]],) if len(found := columns_called(language, names)) == 1 else ()
+    table = open_table(file, header=True, sheet=layout.sheet)
+    names = table.names or []
+    found = [i for i in columns_called(language, names) if any(WORDS.search(row[i]) for row in table.sample)]
+    return (names[found[0]],) if len(found) == 1 else ()

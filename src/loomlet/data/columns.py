@@ -147,7 +147,8 @@ def _is_header(layout: Layout, needs: Needs, rows: list[list[str]], index: int) 
     known, known_below = (sum(map(_is_usual_name, row)) for row in [*rows[index : index + 2], []][:2])
     under = dict(zip(names, rows[index + 1] if rows[index + 1 :] else [], strict=False))
     numbered = re.search(r"\d", under.get("id", "") + under.get("timestamp", ""))
-    is_plain = known >= 2 or numbered  # and then its other names may be years or long questions
+    # In a plain header, the other names may be years or long questions.
+    is_plain = numbered or sum(name.isalnum() and _is_usual_name(name) for name in names) >= 2
     if not is_plain and any(len(cell) > 60 or needs.is_label(cell) or as_number(cell) is not None for cell in cells):
         return False
     if known == len(cells):  # but a label above it, which unlike a title recurs, shows that the data has begun

@@ -83,11 +83,12 @@ def choose_columns(paths: Sequence[Path], asked: Columns, *remembered: Columns) 
 
 
 def _is_table(path: Path) -> bool:
-    """And not lines of text, which a file of one column also is."""
+    """With two columns of text or more. With one, it may be a side's lines."""
     try:
-        return path.is_file() and suffix_of(path) in TABLES + MEMORIES and open_table(path, header=False).width > 1
+        table = open_table(path, header=False) if path.is_file() and suffix_of(path) in TABLES + MEMORIES else None
     except LoomletError:
         return False
+    return bool(table and sum(map(table.has_letters, range(table.width))) > 1)
 
 
 def _aligned_pairs(source_path: Path, target_path: Path) -> Iterator[tuple[str, str]]:

@@ -49,25 +49,28 @@ def _by_text(example: Example) -> str | None:
     return label if label in choices else next((x for x in choices if x.casefold() == label.casefold()), None)
 
 
+def _by_place(example: Example, first: int) -> str | None:
+    label, choices = example.label.casefold(), example.texts[1:]
+    numbered = dict[float | None, str](enumerate(choices, first))
+    by_letter = dict(zip(string.ascii_lowercase, choices, strict=False))
+    return numbered.get(as_number(label)) or by_letter.get(label.strip("()."))
+
+
 def references(head: Head, examples: Sequence[Example]) -> list[str]:
-    """The right choice's text. Labels are texts if nearly all are; else letters or numbers."""
+    """The right choice's text. A label that could be a text or a place is read in the way that fits more labels."""
     first = first_number(examples, head.config.first_choice)
-    are_texts = sum(map(bool, map(_by_text, examples))) > 0.9 * len(examples)
-
-    def right(example: Example) -> str:
-        label, choices = example.label.casefold(), example.texts[1:]
-        numbered = dict[float | None, str](enumerate(choices, first))
-        by_letter = dict(zip(string.ascii_lowercase, choices, strict=False))
-        by_place = None if are_texts else numbered.get(as_number(label)) or by_letter.get(label.strip("()."))
-        if found := by_place or _by_text(example):
-            return found
-        forms = "the text" if are_texts else f"the text, the letter or the number (from {first})"
-        raise LoomletError(
-            f"{place(example.path, example.line)}: the label {example.label[:40]!r} is not {forms} of one of its "
-            f"{len(_offered(example.texts))} choices. Check --label and --choice."
-        )
-
-    return list(map(right, examples))
+    texts, places = list(map(_by_text, examples)), [_by_place(example, first) for example in examples]
+    usual, other = (texts, places) if sum(map(bool, texts)) >= sum(map(bool, places)) else (places, texts)
+    found = []
+    for example, right, otherwise in zip(examples, usual, other, strict=True):
+        if not (right := right or otherwise):
+            raise LoomletError(
+                f"{place(example.path, example.line)}: the label {example.label[:40]!r} is not the text, the letter or "
+                f"the number (from {first}) of one of its {len(_offered(example.texts))} choices. "
+                "Check --label and --choice."
+            )
+        found.append(right)
+    return found
 
 
 def lessons(head: Head, examples: Sequence[Example], gold: list[str]) -> list[Lesson]:
