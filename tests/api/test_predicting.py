@@ -162,3 +162,9 @@ def test_a_frames_other_columns_may_hold_anything(both, capsys):
     assert model.predict(frame, top=np.int64(2)) == model.predict(TEXTS, top=2)
     assert "the text is in column text" in capsys.readouterr().err
     assert model.predict(polars.DataFrame({"text": TEXTS, "raw": [b"\xff"] * 3})) == model.predict(TEXTS)
+
+
+def test_a_long_candidate_ranks_by_its_best_part(hub_model):
+    model, query = loomlet.load(hub_model("cross-encoder/ms-marco-MiniLM-L6-v2")), "Who invented the telephone?"
+    right, wrong = f"Bell invented the telephone in 1876. {LONG * 8}", "Edison invented the light bulb."
+    assert model.predict((query, right)).prediction > model.predict((query, wrong)).prediction

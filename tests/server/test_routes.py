@@ -95,6 +95,7 @@ def test_libretranslate(client):
         "/translate", json={"q": [TEXT, ""], "source": "auto", "target": "en", "alternatives": 2}
     ).json()
     assert (several["translatedText"], several["alternatives"]) == ([expected, ""], [[], []])
+    assert client.post("/translate", data=fields | {"q": [TEXT, TEXT]}).json()["translatedText"] == [expected] * 2
     assert several["detectedLanguage"][0]["language"] == "de"
     page = fields | {"q": '<p class="a">Der Hund schl&auml;ft.</p>', "format": "html"}
     assert client.post("/translate", json=page).json()["translatedText"] == f'<p class="a">{expected}</p>'

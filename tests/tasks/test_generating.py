@@ -180,4 +180,5 @@ def test_the_command(command, folder, model, trained):
     assert command("generate", folder, *options, stdin=b"b c\n")[0] == f"{b}\n"
     lines = command("generate", folder, *options, "--lines", "--json", stdin=b"a\nb c\n")[0].split("\n")[:-1]
     assert [json.loads(line)["text"] for line in lines] == [a, b]
+    assert "no text to work on" in command("generate", folder, "--summarise", status=2)[1]
     assert "Use `translate`" in command("generate", trained, "a", status=2)[1]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -158,3 +159,23 @@ def test_a_crash_while_scoring_loses_no_step(tmp_path, files, tiny, monkeypatch)
 def test_a_model_too_large_for_memory_is_refused(tmp_path, files):
     with pytest.raises(LoomletError, match="GB to train"):
         loomlet.train("translate", files, out=tmp_path / "model", steps=1, settings={"model.width": 256_000})
+
+
+def test_a_model_without_its_checkpoint_is_not_trained_over(trained, tmp_path):
+    folder = shutil.copytree(trained, tmp_path / "m")
+    RunFolder(folder).checkpoint.unlink()
+    with pytest.raises(LoomletError, match="would replace the model"):
+        loomlet.resume(folder, steps=1)
+    assert (folder / "model.safetensors").read_bytes() == (trained / "model.safetensors").read_bytes()
+
+
+def test_a_run_stopped_within_its_first_save_starts_again(files, tiny, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("loomlet.training.run.save_checkpoint", lambda *_: sys.exit())
+        loomlet.train("translate", files, out=tmp_path / "m", steps=2, settings=tiny)
+    assert (tmp_path / "m/model.safetensors").exists()
+    loomlet.resume(tmp_path / "m")
+    assert RunFolder(tmp_path / "m").checkpoint.exists()
+    files[0].unlink()
+    with pytest.raises(LoomletError, match="Put it back there"):
+        loomlet.resume(tmp_path / "m", steps=3)

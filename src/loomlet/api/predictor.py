@@ -139,6 +139,8 @@ def texts_of(entry: Any, counts: tuple[int, ...]) -> Texts:
         entry = entry["question"], entry["context"]
     elif isinstance(entry, Mapping) and entry.keys() >= {"context", "choices"}:
         entry = entry["context"], entry["choices"]
+    elif isinstance(entry, Mapping):
+        raise LoomletError("An input with names has `question` and `context`, or `context` and `choices`.")
     if isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[1], tuple | list):
         entry = entry[0], *entry[1]
     texts = tuple(map(checked_text, entry)) if isinstance(entry, tuple | list) else (checked_text(entry),)

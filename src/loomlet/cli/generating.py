@@ -8,6 +8,7 @@ from typing import Any
 from click import Argument, IntRange, Option, command
 
 from loomlet.errors import LoomletError
+from loomlet.messages import log
 
 from .options import HARDWARE, JSON, MODEL, PATH, repeated
 
@@ -54,6 +55,10 @@ def generate(
     if choice and options:
         raise LoomletError(f"--choice generates nothing, so it takes no --{next(iter(options)).replace('_', '-')}.")
     examples, passage = translate_like and list(read_pairs([translate_like], Columns())), context and read_text(context)
+    if isinstance(passage, str) and not passage.strip():
+        raise LoomletError(f"{context} holds no text to answer from.")
+    if prompt and Path(prompt).is_file():
+        log.warning("The prompt is a file's name. To give its text, leave the prompt out and add: < %s", prompt)
     loaded = load(model, device=device, precision=precision, threads=threads)
 
     def results(prompts: Sequence[str]) -> list[dict[str, Any]]:
@@ -72,6 +77,8 @@ def generate(
 
     if not lines and prompt is None:
         prompt = "\n".join(stream_lines(sys.stdin.buffer, "standard input"))
+    if (summarise or translate_like or answer) and prompt is not None and not prompt.strip():
+        raise LoomletError("There is no text to work on. Give it as the prompt, or on standard input.")
     with text_writer(None) as write:
         if not (lines or modes or json):
             for piece in loaded.stream(prompt, **options):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from babel import Locale
 from fastapi import Request, Response
 from pydantic import Field
-from starlette.datastructures import QueryParams
+from starlette.datastructures import ImmutableMultiDict, QueryParams
 
 from loomlet.data.language import Languages, differ, likelihoods
 
@@ -26,19 +26,24 @@ class Asked(Fields):
     model: str | None = None  # ours, to choose among translators of the same languages
 
 
+def _form(form: ImmutableMultiDict[str, Any]) -> dict[str, Any]:
+    """A repeated `q` is a list."""
+    return dict(form) | ({"q": texts} if len(texts := form.getlist("q")) > 1 else {})
+
+
 async def _fields(request: Request) -> dict[str, Any]:
     """From the address, and from a body of JSON or a form."""
-    fields = dict[str, Any](request.query_params if request.scope["query_string"] else ())
+    fields = _form(request.query_params) if request.scope["query_string"] else {}
     body, kind = request.scope["body"], request.headers.get("content-type", "")
     if kind.startswith("multipart/"):
         async with request.form(max_files=0, max_fields=MOST_FIELDS) as form:
-            fields |= form
+            fields |= _form(form)
     elif body.lstrip()[:1] == b"{" or "json" in kind:
         fields |= json_object(body) if body else {}
     else:
         if body.count(b"&") > MOST_FIELDS:
             raise Refusal(400, f"A form may have {MOST_FIELDS} fields.")
-        fields |= QueryParams(body.decode(errors="replace"))
+        fields |= _form(QueryParams(body.decode(errors="replace")))
     if not is_key(fields.get("api_key"), request.scope["key"]):
         raise Refusal(403, "Invalid API key. Give the server's key as `api_key`.")
     return fields

@@ -55,15 +55,22 @@ def sequence_windows(head: Head, inputs: Sequence[list[Tokens]]) -> list[list[Re
     return [windows(texts) if texts else [] for texts in inputs]
 
 
+def _any_part_decides(head: Head, texts: list[Tokens]) -> bool:
+    """A published model that scores pairs does not say whether it ranks, and most do."""
+    config = head.config
+    is_reranker = config.kind == "similarity" and len(texts) == 2 and not config.columns
+    return config.multi_label or config.kind == "rank" or is_reranker
+
+
 def sequence_logits(head: Head, inputs: Sequence[list[Tokens]]) -> Floats:
-    """[inputs, outputs]: the mean over windows, or for several labels the maximum. NaN for a blank input."""
+    """[inputs, outputs]: the mean over windows; or the maximum, where any part may decide. NaN for a blank input."""
     logits = np.full((len(inputs), head.config.outputs), np.nan)
     for index, outputs in enumerate(head.read(sequence_windows(head, inputs))):
         rows = [each[0] if len(each) == 1 else each.mean(axis=0) for each in outputs]
         if len(rows) == 1:
             logits[index] = rows[0]
         elif rows:
-            logits[index] = np.max(rows, axis=0) if head.config.multi_label else np.mean(rows, axis=0)
+            logits[index] = np.max(rows, axis=0) if _any_part_decides(head, inputs[index]) else np.mean(rows, axis=0)
     return logits
 
 

@@ -99,8 +99,9 @@ class Run:
         if peers.rank():
             return
         self.state.budget_seconds = time.monotonic() - self.started
-        self.plan.save(self.folder.path, self.trainer.model_weights())
-        save_checkpoint(self.folder.checkpoint, self.state, self.trainer.tensors())
+        with self.folder.saving():
+            self.plan.save(self.folder.path, self.trainer.model_weights())
+            save_checkpoint(self.folder.checkpoint, self.state, self.trainer.tensors())
 
     def _record(self, measures: dict[str, Any]) -> None:
         state = self.state

@@ -24,6 +24,8 @@ class Request(Struct):
 
     def check_data(self, paths: list[Path]) -> None:
         """Take the files' fingerprints, which must match any taken before."""
+        if self.fingerprints and (lost := next((path for path in paths if not path.exists()), None)):
+            raise LoomletError(f"This run began with {lost}, which is gone. Put it back there, or link to it.")
         fingerprints = [_fingerprint(path) for path in paths]
         if self.fingerprints and len(paths) != len(self.fingerprints):
             raise LoomletError(
@@ -40,6 +42,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.inner = path, path / "checkpoint"
         self.checkpoint, self.request = self.inner / "state.safetensors", self.inner / "request.json"
+        self.first_save = self.inner / "first-save"  # exists while there may be weights and no checkpoint yet
 
     @contextmanager
     def created(self) -> Iterator[None]:
@@ -70,7 +73,21 @@ class RunFolder:
                 request = json.decode(self.request.read_bytes(), type=Request)
             except ValueError:
                 raise LoomletError(f"{self.request} is damaged. Restore it, or train again.") from None
+            has_model = (self.path / "model.safetensors").exists()
+            if has_model and not self.checkpoint.exists() and not self.first_save.exists():
+                raise LoomletError(
+                    f"{self.checkpoint} is missing, and starting again would replace the model. "
+                    f"Put it back, or train a new one with --from {self.path}."
+                )
             yield request
+
+    @contextmanager
+    def saving(self) -> Iterator[None]:
+        """Around writing the model and then the checkpoint."""
+        if not self.checkpoint.exists():
+            self.first_save.touch()
+        yield
+        self.first_save.unlink(missing_ok=True)
 
     def record(self, request: Request) -> None:
         write_text(self.request, json.format(json.encode(request, enc_hook=built_in)).decode() + "\n")

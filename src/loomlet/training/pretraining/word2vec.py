@@ -72,10 +72,11 @@ def train_word2vec(folder: RunFolder, request: Request, started: float) -> dict[
             if done >= 1:
                 break
 
-    _save(folder, state, model.wv.index_to_key, model.wv.vectors)
-    state.summary = {"steps": state.step, "epochs": epochs, "seconds": time.monotonic() - started}
-    state.summary |= {"tokens_per_second": state.tokens_per_second, "parameters": model.wv.vectors.size, "valid": {}}
-    save_checkpoint(folder.checkpoint, state, {})
+    with folder.saving():
+        _save(folder, state, model.wv.index_to_key, vectors := model.wv.vectors)
+        state.summary = {"steps": state.step, "epochs": epochs, "seconds": time.monotonic() - started}
+        state.summary |= {"tokens_per_second": state.tokens_per_second, "parameters": vectors.size, "valid": {}}
+        save_checkpoint(folder.checkpoint, state, {})
     return state.summary
 
 
