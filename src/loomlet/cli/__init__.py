@@ -8,8 +8,6 @@ import signal
 import sys
 import time
 
-from .preloading import preload
-
 STARTED = time.monotonic()  # `--minutes` counts from here
 
 
@@ -20,6 +18,8 @@ def main() -> None:
     succeeded = False
     atexit.register(lambda: succeeded and os._exit(0))  # it runs after the handlers of all that is imported later
     if "--help" not in sys.argv:
+        from .preloading import preload
+
         preload()
     _run()
     succeeded = True
