@@ -16,7 +16,7 @@ from loomlet.tasks.lm_scores import continuation_spans, span_likelihoods
 
 from .inputs import checked_list, each_text
 from .model import checked_text
-from .predictor import Predictor, texts_of
+from .predictor import Predictor
 
 WINDOW = 1024  # prompts checked and queued together
 Texts = str | Iterable[str]
@@ -80,8 +80,8 @@ class LanguageModel(Predictor):
 
     def translate_like(self, texts: Texts, examples: Iterable[tuple[str, str]], **options: Unpack[Options]) -> Any:
         """Translate as the (source, target) `examples` do."""
-        given = (texts_of(each, (2,)) for each in checked_list(examples, "a list of (source, target) examples"))
-        if not (pairs := [(source, target) for source, target in given]):
+        examples = checked_list(examples, "a list of (source, target) examples")
+        if not (pairs := [(checked_text(source), checked_text(target)) for source, target in examples]):
             raise LoomletError("Give at least one example of a source and its translation.")
         prompts = (zero_shot.translation_prompt(text, pairs) for text in each_text(texts))
         return _like(texts, self._completed(prompts, zero_shot.ONE_LINE, options))
