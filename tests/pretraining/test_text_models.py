@@ -193,7 +193,8 @@ def test_an_adapted_runs_recipe_runs_again(pretrain, documents, tiny_checkpoint,
 
 
 def test_a_table_may_be_validated_on_plain_text(pretrain, documents, files):
-    assert pretrain("lm", documents, text="text", valid=files[1], steps=1).generate("The", max_tokens=2, min_tokens=2)
+    folder = pretrain("lm", documents, text="text", valid=files[1], steps=1).folder
+    assert "valid_loss" in (folder / "metrics.jsonl").read_text()
 
 
 def test_resume_refuses_a_folder_with_a_new_file(pretrain, documents, tmp_path):
