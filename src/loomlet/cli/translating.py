@@ -32,6 +32,7 @@ def translate(
     text: Sequence[str] | None, header: bool | None, sheet: str | None, json: bool, **hardware: Any,
 ) -> None:  # fmt: skip
     """Translate text, one line out for each line in; a table's column; or the empty targets of an XLIFF file."""
+    from loomlet.api.inputs import layout_of
     from loomlet.data.columns import Layout, Needs
     from loomlet.data.tables import MEMORIES, TABLES, XLIFF
     from loomlet.data.text import read_text, suffix_of
@@ -39,7 +40,7 @@ def translate(
     from .outputs import check_table_out, text_writer
     from .streams import Source
 
-    suffix, layout = suffix_of(file) if file else "", Layout(text=tuple(text or ()), header=header, sheet=sheet)
+    suffix, layout = suffix_of(file) if file else "", layout_of(text, None, header, sheet)
     in_rows = json or (out and suffix_of(out) in TABLES)
     check_out(out, *glossary or ())
     if suffix not in MEMORIES:

@@ -8,9 +8,8 @@ from .patterns import Pattern
 from .unseen import INVISIBLE
 
 SCRIPTS_WITHOUT_SPACES = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
-_IN_PARAGRAPH = r"(?!\n\n|</p>)"
-_UNBRACED = rf"(?:{_IN_PARAGRAPH}[^{{}}])"
-_BRACES = r"\{(?:~++|\{(?:~++|\{(?:~++|\{~*+\})*+\})*+\})*+\}".replace("~", _UNBRACED)
+_UNBRACED = r"(?:(?!\n\n|</p>)[^{}])"  # within a paragraph
+_BRACES = rf"\{{(?:{_UNBRACED}++|\{{(?:{_UNBRACED}++|\{{(?:{_UNBRACED}++|\{{{_UNBRACED}*+\}})*+\}})*+\}})*+\}}"
 _PRINTF = r"[-+#0]*+(?:,(?=[d.\d]))?(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh?|ll?|z)?[sdifuxXoeEgGcpr@]"
 _NOT_IN_URL = r"\s<>\"()\\|`\u3000-\u303f\uff00-\uffef\p{Extended_Pictographic}"
 _RUNS_ON = rf"{SCRIPTS_WITHOUT_SPACES}\p{{Hangul}}"  # words that may follow an address with no space
