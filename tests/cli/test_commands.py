@@ -80,6 +80,7 @@ def test_demo(command):
         ("train translate a b --set model.widht=1", "model.width"),
         ("train translate a b --precision int4", "'auto', 'int8', 'int16', 'bf16' or 'fp32'"),
         ("train translate missing.de missing.en", "missing.de"),
+        ("train lm a --valid b c", "Is c for validation or training?"),
         ("translate nowhere", "not a model folder"),
     ],
 )

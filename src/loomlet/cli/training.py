@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from click import Argument, Option, command
+from click import Argument, Command, Context, Option, command
 
+from loomlet.errors import LoomletError
 from loomlet.messages import log
 
 from . import STARTED, show
@@ -38,7 +39,19 @@ def demo(out: Path | None, minutes: float, json: bool, **hardware: Any) -> None:
     show.result(demo(out, minutes, **hardware), show.scores, json)
 
 
-@command(params=[
+class _Train(Command):
+    def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
+        """A shell turns `--valid dev*.csv` into several words, and all but the first would be trained on."""
+        strays = [word for option, word in zip(args, args[2:], strict=False) if option == "--valid"]
+        rest = super().parse_args(ctx, args)
+        if stray := next((word for word in strays if Path(word) in ctx.params["data"][1:]), None):
+            raise LoomletError(
+                f"Is {stray} for validation or training? Put --valid before it, or put it with the training files."
+            )
+        return rest
+
+
+@command(cls=_Train, params=[
     Argument(["task"], help=TASKS),
     Argument(["data"], type=PATH, nargs=-1, help="Tables or text files; or two line-aligned files."),
     Option(["--out"], type=PATH, required=True, help="A new or empty folder for the model."),
