@@ -144,3 +144,8 @@ def test_a_recipe_downloads_its_data(tmp_path, files, tiny, monkeypatch):
             train(sha256="0" * 64)
         assert train().bundle.target.tokenizer.token_to_id(" the")
         server.shutdown()
+
+
+def test_validation_pairs_that_are_trained_on_are_pointed_out(files, tmp_path, tiny, capsys):
+    loomlet.train("translate", files, valid=files, out=tmp_path / "model", steps=1, settings=tiny)
+    assert "also trained on" in capsys.readouterr().err

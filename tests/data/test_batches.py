@@ -33,6 +33,12 @@ def test_the_split_keeps_equal_sources_together_and_loses_nothing():
     assert list(corpus.split(seed=1)[1]) != list(valid)
 
 
+def test_sources_that_differ_only_in_their_tags_stay_together():
+    rows = [(f"<inline:{i}>source {i % 300}</inline:{i}>", f"target {i % 300}") for i in range(900)]
+    train, valid = Corpus.survey(lambda: rows, "rows").split(seed=0)
+    assert not {target for _, target in train} & {target for _, target in valid}
+
+
 def test_one_source_cannot_be_split():
     with pytest.raises(LoomletError, match="too few"):
         Corpus.survey(lambda: [("a", "b"), ("a", "c")], "rows").split(seed=0)

@@ -8,6 +8,8 @@ from msgspec import Struct
 from loomlet.errors import LoomletError
 
 from .holding_out import seeded_rank
+from .marks import without_marks
+from .unseen import as_seen
 
 Pair = tuple[str, str]
 MOST_HELD_OUT, HELD_OUT_SHARE = 1000, 0.05  # in pairs
@@ -40,11 +42,14 @@ class Corpus(Struct, frozen=True):
         return ((source, target) for source, target in self.read() if source.strip() and target.strip())
 
     def split(self, seed: int) -> tuple[Corpus, Corpus]:
-        """Into training and validation parts, by a seeded hash, so that equal sources stay together."""
+        """Into training and validation parts, by a seeded hash, so that sources that read alike stay together."""
+
+        def rank(source: str) -> bytes:
+            return seeded_rank(as_seen(without_marks(source)), seed)
 
         wanted = max(1, min(MOST_HELD_OUT, round(self.count * HELD_OUT_SHARE)))
-        edge = max(heapq.nsmallest(wanted, (seeded_rank(source, seed) for source, _ in self)))
-        held = [pair for pair in self if seeded_rank(pair[0], seed) <= edge]
+        edge = max(heapq.nsmallest(wanted, (rank(source) for source, _ in self)))
+        held = [pair for pair in self if rank(pair[0]) <= edge]
         if len(held) == self.count:
             raise LoomletError("There are too few different sources to hold some out. Add data, or give --valid.")
         valid, sources = Corpus.survey(lambda: held, "The held-out data"), {source for source, _ in held}

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from loomlet.errors import LoomletError
+from loomlet.messages import log
 
 LEAST_GROUPS = 50  # for a score to mean much
 
@@ -34,3 +35,9 @@ def hold_out[Item](
     if not held:
         raise LoomletError("There are too few different examples to hold some out. Add data, or give --valid.")
     return [item for i, item in enumerate(items) if i not in held], [items[i] for i in sorted(held)]
+
+
+def check_apart(valid: Sequence[str], train: Iterable[str]) -> None:
+    """For validation data that the user gave. Published sets share a few texts, which is no matter."""
+    if (seen := len({text.casefold() for text in valid}.intersection(map(str.casefold, train)))) > 0.1 * len(valid):
+        log.warning("Validation texts that are also trained on, and so make the scores too good: %s.", f"{seen:,}")

@@ -6,6 +6,7 @@ from loomlet.config.recipe import Download, Recipe
 from loomlet.data.corpus import Corpus, Pair
 from loomlet.data.download import fetch
 from loomlet.data.headings import language_code
+from loomlet.data.holding_out import check_apart
 from loomlet.data.language import Languages, main_language
 from loomlet.data.parallel import Columns, choose_columns, read_pairs
 from loomlet.data.text import suffix_of
@@ -27,7 +28,9 @@ def open_corpora(
     train = survey(data, columns)
     if not valid:
         return *train.split(recipe.seed), columns
-    return train, survey(valid, choose_columns(valid, asked, columns)), columns
+    given = survey(valid, choose_columns(valid, asked, columns))
+    check_apart([source for source, _ in given], (source for source, _ in train))
+    return train, given, columns
 
 
 def languages_of(data: list[Path], columns: Columns, sample: list[Pair]) -> Languages:

@@ -13,7 +13,7 @@ from loomlet.config.heads import Columns
 from loomlet.config.tuning import ColumnOptions, DataFile, TaskConfig, TuningRecipe
 from loomlet.data.columns import Layout
 from loomlet.data.documents import files_in
-from loomlet.data.holding_out import hold_out
+from loomlet.data.holding_out import check_apart, hold_out
 from loomlet.errors import LoomletError
 from loomlet.messages import log
 from loomlet.tasks import answer, rank, tag
@@ -70,9 +70,9 @@ def read_material(name: str, config: TaskConfig, seed: int, folder: Path) -> Mat
         train, valid = _answered(train), valid and _answered(valid)
     elif kind == "answer" and (blank := answer.references(None, train).count([""])):
         log.info("Questions with no answer: %s. The model will learn to give none to their like.", f"{blank:,}")
-    if valid and (seen := len({tuple(x.texts) for x in valid} & {tuple(x.texts) for x in train})) > 0.1 * len(valid):
-        log.warning("Validation texts that are also trained on, and so make the scores too good: %s.", f"{seen:,}")
-    if not valid:
+    if valid:
+        check_apart([" ".join(each.texts) for each in valid], (" ".join(each.texts) for each in train))
+    else:
         train, valid = _split(kind, train, seed)
     material = Material(name, kind, config, train, valid)
     if kind in ("classify", "tag") and len(material.labels) < 2:
