@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from lxml import etree
 
 import loomlet
 
@@ -61,3 +62,15 @@ def test_every_glossary_counts_and_none_is_overwritten(command, trained, tmp_pat
     assert "medic" in output and "depot" in output
     command(*arguments, "--out", second, status=2)
     assert second.read_text() == "Bahnhof,depot\n"
+
+
+def test_xml_stays_well_formed_with_any_term(command, trained, tmp_path):
+    (tmp_path / "a.xml").write_text("<a><!-- & --><b>Der Arzt ist am Bahnhof.</b></a>\n")
+    (tmp_path / "a.csv").write_text("Arzt,R&D <5\n")
+    output, _ = command("translate", trained, tmp_path / "a.xml", "--glossary", tmp_path / "a.csv")
+    assert "R&D <5" in etree.fromstring(output).find("b").text and "<!-- & -->" in output
+
+
+def test_a_file_of_keys_and_strings_is_refused(command, trained, tmp_path):
+    (tmp_path / "a.po").write_text('msgid "Hund"\n')
+    assert "XLIFF" in command("translate", trained, tmp_path / "a.po", status=2)[1]

@@ -16,6 +16,7 @@ from loomlet.data.segments import Line
         *['<img src="a>b.png"/>', "<b>{{user.name}}</b>", "<code>a b</code>", "<!-- a note -->", "`make test`"],
         *["https://example.org/a_(b)?c=1&d=%20", "www.example.org", "example.com/help", "jo.ann+x@mail.example.org"],
         *["%02d:%02d", "%n", "%L1", "%,d", "%Y-%m", "%username", "{a}.{b}", "`--force`", r"C:\new\table"],
+        *["%#@dogs@", "%1$#@dogs@", "$(PRODUCT_NAME)", "@string/a_dog", "[^1]", '<i translate="no">Rex</i>'],
         *["👍🏽", "👨‍👩‍👧", "🇩🇪", "❤️", "1️⃣", "™"],
     ],
 )
@@ -69,6 +70,18 @@ def sentences(text, language="de"):
         ("<x/> kam zu <y/>|%dGB frei|<x/>s Hund", ["<x/> kam zu <y/>", "%dGB frei", "<x/>s Hund"]),
         ("Ein { hier\n\nund } da <b ist\n\nmehr > als", ["Ein { hier", "und } da <b ist", "mehr > als"]),
         ("<![CDATA[Er kam.]]>\n  ~~~\n  make it\n  ~~~\nSie ging.", ["Er kam.", "Sie ging."]),
+        ("<item>Hund</item><item>rote <b>Katze</b><i>n</i></item>", ["Hund", "rote <b>Katze</b><i>n</i>"]),
+        ('<nav><a href="a">Start</a> <a href="b">Ende</a></nav>', ["Start", "Ende"]),
+        (
+            "<inline:1>Er</inline:1><inline:2> kam</inline:2> her",
+            ["<inline:1>Er</inline:1><inline:2> kam</inline:2> her"],
+        ),
+        ('<html translate="no"><p>Er kam.</p><s translatable="false">Sie</s></html>', ["Er kam."]),
+        ("{b>Er kam.<b} Sie {1>ging<1} fort.", ["Er kam.", "Sie {1>ging<1} fort."]),
+        ("> > - Eins\n> [!NOTE]\n+ Zwei.[^1] Drei\n[^1]: Vier\n[a]: b/c.html", ["Eins", "Zwei.", "Drei", "Vier"]),
+        ('[![Hund](a.png "Rex")][b] ![](c.png)\n````\n```\nCode\n```\n````\n***Ende***', ["Hund", "Ende"]),
+        ("-Er kam.\n♪ Sie singt ♪\n[Hund bellt]", ["Er kam.", "Sie singt", "Hund bellt"]),
+        ("WEBVTT\nKind: captions\n\nREGION\nid:oben\n\nEr kam.<00:01.500>", ["Er kam."]),
         ("3. Oktober ist frei.", ["3. Oktober ist frei."]),
         *[(text, []) for text in ["", " ", "1.", ". . .", "%s: {a}", "00:01:02,000 --> 00:01:04,500 align:start"]],
     ],
@@ -133,6 +146,11 @@ def test_terms_are_whole_words_the_longest_first_and_outside_marks():
     assert terms("Bei Booking.com und Acme™ Cloud", {"Booking.com": "B", "Acme™ Cloud": "A"}) == [
         ("Booking.com", "B"),
         ("Acme™ Cloud", "A"),
+    ]
+    assert terms("&bdquo;T&uuml;r&ldquo;, _Hund_, A&nbsp;&amp; B‑C", {"Tür": "1", "Hund": "2", "A & B-C": "3"}) == [
+        ("T&uuml;r", "1"),
+        ("Hund", "2"),
+        ("A&nbsp;&amp; B‑C", "3"),
     ]
     assert terms("Der Hund, ein hund und 小犬だ", entries) == [("Der Hund", "it"), ("犬", "inu")]
 

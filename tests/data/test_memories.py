@@ -4,6 +4,7 @@ import pytest
 from lxml import etree
 
 from loomlet import LoomletError
+from loomlet.data.memories import untagged
 from loomlet.data.parallel import Columns, read_pairs
 from loomlet.data.xliff import Xliff
 
@@ -97,3 +98,30 @@ def test_sentences_that_a_target_has_no_place_for_are_counted(tmp_path):
     unit = f"<trans-unit><source/><seg-source>{one}{two}</seg-source><target>{one}</target></trans-unit>"
     (path := tmp_path / "a.xlf").write_text(f"<xliff>{unit}</xliff>")
     assert (Xliff(path).sources, Xliff(path).unmatched) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    "kinds", [('mtype="x-sdl-deleted"', 'mtype="x-sdl-added"'), ('q:tctype="del"', 'q:tctype="ins"')]
+)
+def test_tracked_changes_count_as_accepted(tmp_path, kinds):
+    target = "A <mrk {}>cat</mrk><mrk {}>dog</mrk> runs.".format(*kinds)
+    (path := tmp_path / "a.xlf").write_text(
+        f'<xliff xmlns:q="q"><trans-unit><source>Hund</source><target>{target}</target></trans-unit></xliff>'
+    )
+    assert list(read_pairs([path], Columns())) == [("Hund", "A dog runs.")]
+
+
+def test_locked_sentences_are_not_filled(tmp_path):
+    (path := tmp_path / "a.xlf").write_text("""<xliff xmlns:q="q">
+<trans-unit q:locked="true"><source>eins</source></trans-unit>
+<trans-unit q:locked="false"><source>zwei</source></trans-unit>
+<trans-unit><seg-source><mrk mtype="seg" mid="1">drei</mrk><mrk mtype="seg" mid="2">vier</mrk></seg-source>
+<target><mrk mtype="seg" mid="1"/><mrk mtype="seg" mid="2"/></target>
+<q:seg-defs><q:seg id="1" locked="true"/><q:seg id="2"/></q:seg-defs></trans-unit></xliff>""")
+    assert Xliff(path).sources == ["zwei", "vier"]
+
+
+def test_a_bare_language_stands_for_its_regions(tmp_path):
+    (path := tmp_path / "a.tmx").write_text(TMX.format("utf-8").replace("EN-US", "en"), encoding="utf-8")
+    pairs = list(read_pairs([path], Columns(source="en", target="de")))
+    assert [untagged(source) for source, _ in pairs] == ["door", "alone", "a big dog"]

@@ -11,6 +11,7 @@ from loomlet.tasks.labels import Labels
 from loomlet.tasks.masking import Passage, masked, sentence_pairs
 from loomlet.tasks.scoring import label_scores
 from loomlet.tasks.tag import entities
+from loomlet.tasks.translation_scores import bleu_metric, corpus_scores
 
 
 @pytest.mark.parametrize(
@@ -62,3 +63,11 @@ def test_a_false_continuation_is_from_another_document():
     group = [Passage(number // 2, [[number // 2]] * 3) for number in range(40)]
     pairs = list(sentence_pairs(group, 10, np.random.default_rng(0)))
     assert {(label, first[0] != second[0]) for (first, second), label in pairs} == {(0, False), (1, True)}
+
+
+def test_a_memorys_tags_are_no_words_to_score():
+    pair, output = (
+        ("Hund", "<inline:1w.1>Purple elephants eat spaghetti</inline:1w.1>"),
+        "<inline:1w.1>A dog</inline:1w.1>",
+    )
+    assert corpus_scores([pair], [output], bleu_metric())["bleu"] == 0

@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 DOCUMENTS = ".html", ".htm", ".md", ".markdown", ".vtt", ".xml"  # read whole, since their markup may span lines
 WORDS = Pattern(r"[^\W\d_]\s|[^\W\d_]{5}")
+STRING_FILES = ".po", ".pot", ".properties", ".strings"
 XLIFF_ROOT = Pattern(r"<xliff\s[^<>]*version=")
 OTHER_ENCODING = Pattern(r"""(?i)(<(?:\?xml|meta)\s[^<>]*\b(?:encoding|charset)=["']?+)(?!utf-8)[\w-]+""")
+ESCAPED = Pattern(r"(?s)(<!\[CDATA\[.*?]]>|<!--.*?-->|<\?.*?\?>|&#?[\w.-]+;)|&|<(?![!/]|[^\W\d])")
 
 
 @command(params=[
@@ -43,6 +45,8 @@ def translate(
     suffix, layout = suffix_of(file) if file else "", layout_of(text, None, header, sheet)
     in_rows = json or (out and suffix_of(out) in TABLES)
     check_out(out, *glossary or ())
+    if suffix in STRING_FILES:
+        raise LoomletError(f"The keys and syntax of {file} would be translated too. Export it as XLIFF.")
     if suffix not in MEMORIES:
         check_table_out(out, file, json)
     elif suffix not in XLIFF:
@@ -69,9 +73,16 @@ def translate(
     elif file and suffix in DOCUMENTS and not in_rows:
         document = run([(read_text(file),)])[0].text
         with text_writer(out) as write:
-            write(OTHER_ENCODING.sub(r"\1utf-8", document, 1) if document.lstrip().startswith("<") else document)
+            write(_well_formed(document, suffix))
     else:
         write_translations(Source.of_lines(file, "source"), run, out, json)
+
+
+def _well_formed(document: str, suffix: str) -> str:
+    """The model or a glossary may have written signs that XML must escape."""
+    if suffix == ".xml":
+        document = ESCAPED.sub(lambda found: found[1] or {"&": "&amp;", "<": "&lt;"}[found[0]], document)
+    return OTHER_ENCODING.sub(r"\1utf-8", document, 1) if document.lstrip().startswith("<") else document
 
 
 def _columns_in(language: str | None, file: Path | None, layout: Layout) -> tuple[str, ...]:

@@ -13,13 +13,31 @@ from .headings import language_code
 from .language import Languages, differ
 from .marks import UNIT, Mark
 from .parallel import Columns, read_pairs, recall_columns, settle_columns
+from .patterns import Pattern
 from .unseen import as_seen
 
 Units = tuple[str, ...]
+ENTITY = Pattern(r"&#?\w{2,9};")
+WRITTEN_UNIT = Pattern(f"{ENTITY.pattern}|{UNIT.pattern}")
 
 
 def _units(text: str) -> Units:
-    return tuple(UNIT.findall(unicodedata.normalize("NFC", as_seen(text)).replace("’", "'")))
+    seen = unicodedata.normalize("NFC", as_seen(_unescaped(text)))
+    return tuple(UNIT.findall(seen.replace("’", "'").replace("\u2011", "-")))
+
+
+def _unescaped(text: str) -> str:
+    if "&" not in text:
+        return text
+    from html import unescape
+
+    return ENTITY.sub(lambda entity: unescape(entity[0]), text)
+
+
+def _spans(text: str) -> list[tuple[int, int]]:
+    """Of its units. An entity is a letter of its word, a sign or a space."""
+    shape = ENTITY.sub(lambda entity: "x" * len(entity[0]) if _unescaped(entity[0]).isalpha() else entity[0], text)
+    return [match.span() for match in WRITTEN_UNIT.finditer(shape) if _units(match[0])]
 
 
 def _folded(units: Units) -> Units:
@@ -81,7 +99,7 @@ class Glossary:
         """Whole words that cut into no mark, the longest first. The text starts at `offset` of the marks' line."""
         if self.lengths.keys().isdisjoint(_folded(_units(text))):
             return []
-        found, spans = [], [match.span() for match in UNIT.finditer(text)]
+        found, spans = [], _spans(text)
         units = tuple("".join(_units(text[start:end])) for start, end in spans)
         for i, word in enumerate(folded := _folded(units)):
             for end in (i + length for length in self.lengths.get(word, ()) if i + length <= len(units)):

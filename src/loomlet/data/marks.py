@@ -15,38 +15,49 @@ _NOT_IN_URL = r"\s<>\"()\\|`\u3000-\u303f\uff00-\uffef\p{Extended_Pictographic}"
 _RUNS_ON = rf"{SCRIPTS_WITHOUT_SPACES}\p{{Hangul}}"  # words that may follow an address with no space
 _URL_REST = rf"(?:[^{_NOT_IN_URL}{_RUNS_ON}]|(?<=[/=])[{_RUNS_ON}]++|\([^{_NOT_IN_URL}]*+\))+(?<![.,;:!?'’“”„«»\]])"
 _NAME = r"[\p{Latin}\d_-]"
+_LINKED = r"""\](?:\([^][()\s]++(?: "[^"\n]*+")?\)|\[[^][\n]*+\])"""  # what follows the words of a Markdown link
+_UNTRANSLATED = r"""(?!html|body)(?=[^<>]*\stranslat(?:e=["']?no|able=["']false)\b[^<>]*+(?<!/)>)[\w:]++"""
 _KINDS = {
     # What is no part of any sentence: in XML and HTML, in Markdown, and in WebVTT.
     "block": r"<\?[^<>]*\?>|<!(?i:doctype)[^<>]*+>|<!\[CDATA\[|\]\]>"
-    r"|\A---\n(?:\w++:|#).*?\n---(?=\n)|(?<![^\n]) *+(?P<fence>```|~~~)[^`~\n]*+(?:(?=\n).*?\n *+(?P=fence)|$)"
-    r"|\AWEBVTT[^\n]*+|(?<=\n\n)(?:NOTE(?=\s)|STYLE\n::.*?(?=\n\n|$)|[^\n]++(?=\n[\d:.]++ --> ))",
-    "code": r"<!--.{0,5000}?-->|<(?P<element>script|style|code|pre)\b[^<>]*+>(?:(?!<(?P=element)\b).)*?</(?P=element)>"
+    r"|\A---\n(?:\w++:|#).*?\n---(?=\n)|(?<![^\n]) *+(?P<fence>`{3,}+|~{3,}+)[^`~\n]*+(?:(?=\n).*?\n *+(?P=fence)|$)"
+    r"""|\[![A-Z]++\]|(?<![^\n])\[(?:\^[\w-]++\]:|[^][\n]++\]: ++(?=\S*[./#]\w)\S++(?: "[^"\n]*+")?(?![^\n]))"""
+    r"|\AWEBVTT[^\n]*+(?:\n[A-Za-z][\w-]*+[:=][^\n]*+)*+"
+    r"|(?<=\n\n)(?:NOTE(?=\s)|(?:STYLE\n::|REGION\n\w++:).*?(?=\n\n|$)|[^\n]++(?=\n[\d:.]++ --> ))",
+    "code": rf"<!--.{{0,5000}}?-->|<(?P<element>script|style|code|pre|{_UNTRANSLATED})\b[^<>]*+>"
+    r"(?:(?!<(?P=element)\b).)*?</(?P=element)>"
     r"|(?<!`)`[^`\s](?:(?!' )[^`\n]){0,200}`|\b[A-Z]:\\[^\s<>\"|]*(?<![.,;:!?)])",
-    "tag": r"""</?(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:"[^"]*+"|'[^']*+'|(?!\n\n)[^<>"']){0,2000}+)?/?>""",
-    # Markdown's pairs: a link or an image, and emphasis.
-    "open": r"!?\[(?=[^][\n]++\]\([^][()\s]++\))"
-    r"|(?<![\w*])(?P<stress>\*\*?|_(?!\S{0,80}[@.]\w))"
-    r"(?=[^\s*](?:(?!(?P=stress))[^\n]){0,500}+(?<=\S)(?P=stress)(?![^\W_]))",
-    "close": r"\]\([^][()\s]++\)|(?<=\S)(?:\*\*?|_)(?![^\W_])",
+    "tag": r"""</?(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:"[^"]*+"|'[^']*+'|(?!\n\n)[^<>"']){0,2000}+)?/?>"""
+    r"|<\d++:[\d:.]++>",
+    # Phrase's pairs, as in {1>these<1}; and Markdown's: a link or an image, and emphasis.
+    "open": rf"\{{[\w^]{{1,4}}>|!?\[(?=(?:!\[[^][\n]*+{_LINKED}|[^][\n])*+{_LINKED})"
+    r"|(?<![\w*](?<!(?<![\w*])\*\*))(?P<stress>\*\*?|_(?!\S{0,80}[@.]\w))"
+    r"(?=\*?[^\s*](?:(?!(?P=stress))[^\n]){0,500}+(?<=\S)(?P=stress)(?![^\W_]))",
+    "close": rf"<[\w^]{{1,4}}\}}|{_LINKED}|(?<=\S)(?:\*(?=\*\*)|\*\*?|_)(?![^\W_])",
     "break": r"[\t\n|]|\\[Nnrt]",
     "address": rf"(?:(?:https?|ftp|file)://|mailto:|\bwww\.){_URL_REST}"
     rf"|(?<!{_NAME})(?:{_NAME}|[.+]){{1,64}}+@{_NAME}++(?:\.{_NAME}++)++"
     rf"|(?<!{_NAME})(?:{_NAME}{{1,63}}+\.){{1,5}}(?:com|org|net|edu|gov|io|eu|de|fr|uk)\b(?:/{_URL_REST})?",
     "percentage": r"(?<=\d)%(?=-?\p{L}\p{L})",  # as in 50%ig: it is text
-    "named": rf"%[A-Za-z_]\w++%(?!\w)|%(?:\d++\$|\(\w++\)){_PRINTF}|%%|\B\$[A-Za-z_]\w++|&(?!apos;)#?\w{{2,9}};",
+    "named": r"%(?:\d++\$)?#@\w++@|\$\([A-Z_]++\)|\B@[a-z:]++/\w++|\[\^[\w-]++\]"  # Xcode's, Android's, and a footnote
+    rf"|%[A-Za-z_]\w++%(?!\w)|%(?:\d++\$|\(\w++\)){_PRINTF}|%%|\B\$[A-Za-z_]\w++|&(?!apos;)#?\w{{2,9}};",
     "unnumbered": rf"%(?:{_PRINTF}|[A-Za-z])[A-Za-z\d_]*+|\{{(?:[:!\\][^{{}}]*+)?\}}",
     "numbered": rf"%\d\d?(?!\d)|[$%#]?{_BRACES}",
-    "emoji": r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[#*\d]\ufe0f?\u20e3)\X)++",
+    "emoji": r"(?:(?=[\p{Extended_Pictographic}\p{Regional_Indicator}♪♫]|[#*\d]\ufe0f?\u20e3)\X)++",
 }
 MARK = Pattern("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()), re.DOTALL)
 HINT = Pattern(r"[%{<@&$`|*_\]\\\t\n©®\u203c-\u2fff\u3030-\u303d\u3297-\u3299\U0001f000-\U0001ffff]|[.:][\w/]|\AWEBVTT")
-BLOCK_TAGS = Pattern("br|hr|p|div|li|[uod]l|d[dt]|h[1-6]|t[dhr]|table|t?body|t?head|html|title|option|blockquote", re.I)
+BLOCK_TAGS = Pattern(
+    "(?i)br|hr|p|div|li|[uod]l|d[dt]|h[1-6]|t[dhr]|table|t?body|t?head|html|title|option|blockquote|main|nav|header"
+    "|footer|section|article|aside|figure|(fig)?caption|details|summary|form|fieldset|legend|select|textarea"
+)
 STYLES = Pattern("[abiu]|em|strong|span|font")  # alone, one of these has its partner on another line
 GLUE = "", ".", ":", ",", "/", "-"
 LETTER = Pattern(r"[^\W\d_]")
 SPACED_LETTER = Pattern(rf"[^\W{SCRIPTS_WITHOUT_SPACES}]")
 # A word, a sign, or a character of a script without spaces.
-UNIT = Pattern(rf"{SPACED_LETTER.pattern}+(?:{INVISIBLE}+{SPACED_LETTER.pattern}+)*|(?!{INVISIBLE})\S")
+_LETTERS = rf"[^\W_{SCRIPTS_WITHOUT_SPACES}]+"
+UNIT = Pattern(rf"{_LETTERS}(?:(?:_|{INVISIBLE})+{_LETTERS})*|(?!{INVISIBLE})\S")
 
 # An "ordered" mark may not pass another: a lone tag, or a placeholder that takes its argument by its place.
 Kind = Literal["value", "ordered", "emoji", "term", "open", "close", "break"]
@@ -109,7 +120,7 @@ def _matches(text: str) -> Iterator[tuple[Mark, str]]:
     for match in MARK.finditer(text):
         kind, name = KIND_OF.get(match.lastgroup, "value"), match["name"] or ""
         if kind in ("open", "close"):
-            name = "[]" if match[0][-1] in "[)" else match[0]
+            name = "[]" if match[0][-1] in "[])" else match[0].strip("{<>}")
         elif BLOCK_TAGS.fullmatch(name):
             kind = "break"
         elif name and not match[0].endswith("/>"):

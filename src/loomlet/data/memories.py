@@ -58,7 +58,9 @@ def inline_text(segment: Element, path: Path) -> tuple[str, dict[str, tuple[Elem
             if child.tag is etree.Entity:
                 raise LoomletError(f"{path}, line {parent.sourceline}: {child.text} is an entity. Write it out.")
             name, kept = name_of(child), child.get("translate") == "no" or child.get("mtype") == "protected"
-            if name in WRAPPERS and not kept and (child.text or len(child)):
+            if change := _tracked_change(child):
+                text += content(child, depth + 1) if change == "ins" else ""
+            elif name in WRAPPERS and not kept and (child.text or len(child)):
                 start = tag("<{}>", child, "start")
                 tags[end := start.replace("<", "</")] = child, "end"
                 text += start + content(child, depth + 1) + end
@@ -69,6 +71,27 @@ def inline_text(segment: Element, path: Path) -> tuple[str, dict[str, tuple[Elem
 
     spacing = next((x for each in (segment, *segment.iterancestors()) if (x := each.get(f"{XML}space"))), None)
     return content(segment) if spacing == "preserve" else re.sub(r"(?<=\S)\n[ \t]+(?=\S)", " ", content(segment)), tags
+
+
+def untagged(text: str) -> str:
+    """Without the tags that stand for inline elements."""
+    return INLINE_TAG.sub(lambda tag: " " * tag[0].endswith("/>"), text)
+
+
+def _attribute(element: Element, name: str) -> str | None:
+    """In any tool's namespace."""
+    return next((value for key, value in element.items() if key.rpartition("}")[2] == name), None)
+
+
+def _tracked_change(element: Element) -> str | None:
+    """As Trados and memoQ mark one: "ins" or "del"."""
+    return {"x-sdl-added": "ins", "x-sdl-deleted": "del"}.get(element.get("mtype")) or _attribute(element, "tctype")
+
+
+def is_locked(unit: Element, source: Element) -> bool:
+    """Trados locks a unit's sentences, and other tools the unit."""
+    own = (each for each in unit.iterfind("{*}seg-defs/{*}seg") if each.get("id") == source.get("mid"))
+    return any(_attribute(each, "locked") in ("true", "locked") for each in (unit, *own))
 
 
 def is_to_be_translated(unit: Element) -> bool:
@@ -128,6 +151,14 @@ def _tmx_texts(unit: Element, source: str | None, path: Path) -> dict[str, str]:
 
 
 def memory_records(path: Path) -> Records:
+    """If a memory has both `en` and `en-US`, the first stands for either."""
+    general = [code for code in memory_languages(path) if "-" not in code]
+    for line, texts in _records(path):
+        regional = {code.partition("-")[0]: text for code, text in texts.items() if text}
+        yield line, texts | {code: regional.get(code, "") for code in general if not texts.get(code)}
+
+
+def _records(path: Path) -> Records:
     """Each unit's texts, by language. A TMX file's source language comes first."""
     with parsing(path) as file:
         source = ""
@@ -149,4 +180,4 @@ def memory_languages(path: Path) -> dict[str, str]:
 
 @lru_cache
 def _languages(path: Path, _changed: int) -> dict[str, str]:
-    return {code: "" for _, texts in memory_records(path) for code in texts}
+    return {code: "" for _, texts in _records(path) for code in texts}

@@ -3,10 +3,11 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 from operator import itemgetter
 from typing import NamedTuple
 
-from .marks import LETTER, Mark, find_marks, spelt_out
+from .marks import LETTER, STYLES, Mark, find_marks, spelt_out
 from .patterns import Pattern
 from .sentences import MAY_END_EARLY, sentence_spans
 
@@ -14,9 +15,17 @@ DATE = (  # in German
     r"\d\d?\.\s+(?:(?:Januar|Jänner|Februar|März|April|Mai|Ju[nl]i|August|(?:Sept|Nov|Dez)ember|Oktober)\b"
     r"|(?:Jan|Febr?|Apr|Aug|Sept?|Okt|Nov|Dez)\.)"
 )
-LIST_MARKER = Pattern(rf"\s*+(?!{DATE})(?:[-–—•·*#>]+|\(?\d{{1,3}}(?:\.\d{{1,3}})*[.)])\s+(?:\[[ x]\]\s+)?")
+LIST_MARKER = Pattern(
+    rf"\s*+(?:>\s+)*(?!{DATE})(?:[-–—•·*+#>]+|\(?\d{{1,3}}(?:\.\d{{1,3}})*[.)])\s+(?:\[[ x]\]\s+)?"
+    r"|\s*+[-–—](?=[^\W\d_])"  # a speaker's dash
+)
+BRACKETED = Pattern(r"\s*+[(\[]([^][()]++)[])]\s*+")
+# Elements that touch are no one sentence, unless they are styles or a tool's tags. Nor are two links.
+SEAM = Pattern(
+    rf"</a>\s*<a\b|</(?!(?:{STYLES.pattern}|su[bp])>|inline:)[a-z][^<>]*><(?!(?:{STYLES.pattern})\b)[a-z]", re.I
+)
 TIME_CODE = Pattern(r"\s*[\d:.,]+\s*-->\s*\d+:\d\d")
-NO_WORD = Pattern(r"<(?:img|input|meta|link|svg|v)\b|<!|\{\\", re.I)  # markup of pages and subtitles
+NO_WORD = Pattern(r"<(?:img|input|meta|link|svg|v)\b|<!|\{\\|\[?!\[|\[\^", re.I)  # markup of pages and subtitles
 NEW_WORD = Pattern(r"(?<=>)\p{Lu}|\p{Lu}\p{Ll}")  # straight after a mark
 TRAILING_TAG = Pattern(r"(?<=[\w.!?。！？])<")  # with no space before it
 
@@ -53,10 +62,13 @@ class Line:
 
     def blocks(self) -> Iterator[tuple[int, int]]:
         """The stretches that may hold words, between line breaks, bars and tags such as <p>."""
-        edges = [0, *(edge for mark in self.marks if mark.kind == "break" for edge in mark[:2]), len(self.text)]
-        for start, end in zip(edges[::2], edges[1::2], strict=True):
-            if not TIME_CODE.match(self.text, start, end):
-                yield marker.end() if (marker := LIST_MARKER.match(self.text, start, end)) else start, end
+        text, edges = self.text, [0]
+        for mark in self.marks:
+            edges += mark[:2] if mark.kind == "break" else (mark.end, mark.end) * bool(SEAM.match(text, mark.start))
+        for start, end in batched([*edges, len(text)], 2):
+            if not TIME_CODE.match(text, start, end):
+                start = marker.end() if (marker := LIST_MARKER.match(text, start, end)) else start
+                yield aside.span(1) if (aside := BRACKETED.fullmatch(self.shape, start, end)) else (start, end)
 
     def sentences(self, language: str | None) -> list[Segment]:
         text = self.text

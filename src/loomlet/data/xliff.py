@@ -18,6 +18,7 @@ from .memories import (
     Element,
     inline_text,
     is_empty,
+    is_locked,
     is_to_be_translated,
     name_of,
     parsing,
@@ -53,7 +54,7 @@ class Xliff:
         self.places = dict(zip(root.iter(etree.Element), _places(self.text), strict=True))
         units = list(filter(is_to_be_translated, root.iter(*UNITS)))
         self.unmatched = sum(map(unmatched_sentences, units))
-        segments = (segment for unit in units for segment in xliff_segments(unit))
+        segments = (sides for unit in units for sides in xliff_segments(unit) if not is_locked(unit, sides[0]))
         self.segments = [
             (source, target) for source, target in segments if is_empty(target) and (source.text or len(source))
         ]

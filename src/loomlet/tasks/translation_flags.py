@@ -7,18 +7,22 @@ from itertools import pairwise
 
 from loomlet.data.patterns import Pattern
 
-NUMBER = Pattern(r"\d+(?:(?:[.,:]|[ '’\xa0\u202f](?=\d{3}\b))\d+)*")
+MINUS = r"(?<![^\s(])[-−–]"
+NUMBER = Pattern(rf"(?:{MINUS})?\d+(?:(?:[.,:]|[ '’\xa0\u202f](?=\d{{3}}\b))\d+)*")
+SIGNS = Pattern(r"(^\D)|([.,:](?=\d\d?$))|(\d)|.")
 # What reads the same in any language, unlike 1.000; with its currency.
-PLAIN_NUMBER = Pattern(r"(?:\p{Sc} ?)?(?<!\w|\d[.,: ])\d+(?:[.,:]\d\d?)?(?!\w|[.,: ]\d)(?: ?\p{Sc})?")
+PLAIN_NUMBER = Pattern(rf"(?:{MINUS}|\p{{Sc}} ?)?(?<!\w|\d[.,: ])\d+(?:[.,:]\d\d?)?(?!\w|[.,: ]\d)(?: ?\p{{Sc}})?")
 DIGIT, TWICE = Pattern(r"\d"), Pattern(r"(.{1,40})\1", re.DOTALL)
 LOOP = Pattern(r"(?=\W*[^\W\d])(?:(.{2,11}?)\1\1|(.{12,80}?)\2)")
 
 
 def numbers(text: str) -> set[str]:
-    """By their digits alone, so that 1.000,50 is 1,000.50."""
-    return {
-        "".join(str(unicodedata.digit(sign)) for sign in found if sign.isdecimal()) for found in NUMBER.findall(text)
-    }
+    """By their signs, their digits and a point before the last one or two, so that 1.000,50 is 1,000.50."""
+
+    def plain(sign: re.Match[str]) -> str:
+        return "-" if sign[1] else "." if sign[2] else str(unicodedata.digit(sign[3])) if sign[3] else ""
+
+    return {SIGNS.sub(plain, found) for found in NUMBER.findall(text)}
 
 
 def changes_a_number(source: str, output: str) -> bool:

@@ -6,6 +6,7 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from loomlet.config.schema import suggest
 from loomlet.data.corpus import Pair
+from loomlet.data.memories import untagged
 from loomlet.errors import LoomletError
 
 from . import Scores
@@ -21,7 +22,7 @@ def bleu_metric(tokenize: str | None = None) -> BLEU:
 
 
 def corpus_scores(pairs: Sequence[Pair], outputs: Sequence[str], bleu: BLEU) -> Scores:
-    references = [[target for _, target in pairs]]
+    outputs, references = list(map(untagged, outputs)), [[untagged(target) for _, target in pairs]]
     return {
         "bleu": bleu.corpus_score(outputs, references).score,
         "chrf": CHRF().corpus_score(outputs, references).score,
@@ -33,7 +34,8 @@ def corpus_scores(pairs: Sequence[Pair], outputs: Sequence[str], bleu: BLEU) -> 
 def extremes(pairs: Sequence[Pair], outputs: Sequence[str], count: int) -> Scores:
     """The best and the worst translations, by each one's chrF."""
     metric, cases = CHRF(), []
-    for (source, target), output in zip(pairs, outputs, strict=True):
+    for pair, written in zip(pairs, outputs, strict=True):
+        source, target, output = map(untagged, (*pair, written))
         score = metric.sentence_score(output, [target]).score
         cases.append({"input": source, "reference": target, "output": output, "chrf": score})
     cases.sort(key=lambda case: case["chrf"])
