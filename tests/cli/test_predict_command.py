@@ -68,6 +68,16 @@ def test_types_and_late_keys_are_kept(run, classifier):
     assert Path("out.csv").read_text().splitlines()[-1].startswith("Mai,1,")
 
 
+def test_numbers_and_dates_come_back_as_they_were(run, classifier):
+    record = {"id": 1001, "card": 4000123412341230, "born": datetime.date(1850, 1, 2), "x": float("nan"), "text": "Mai"}
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([record]), "in.parquet")
+    assert json.loads(run("predict", classifier, "in.parquet"))["x"] is None
+    run("predict", classifier, "in.parquet", "--out", "out.xlsx")
+    assert run("predict", classifier, "out.xlsx").splitlines()[1].startswith("1001,4000123412341230,1850-01-02,")
+    run("predict", classifier, "out.xlsx", "--out", "out.jsonl")
+    assert Path("out.jsonl").read_text().startswith('{"id": 1001, "card": 4000123412341230,')
+
+
 def test_lines_give_lines(run, classifier):
     Path("in.txt").write_text("text\n\na, b\tc\n")
     expected = loomlet.load(classifier).predict(["text", "", "a, b\tc"])

@@ -11,7 +11,10 @@ from loomlet.data.conll import Sentence, read_sentences
 from loomlet.data.documents import read_documents
 from loomlet.data.labelled import read_examples
 from loomlet.data.table_formats import listed
+from loomlet.data.text import read_lines
 from loomlet.errors import LoomletError
+from loomlet.tasks.exam import read_labelled
+from loomlet.tasks.kinds import needs_for
 
 CLASSES = Needs(texts=(1, 2), labelled=True, is_label=lambda cell: cell in ("0", "1"))
 QUESTIONS = Needs(texts=(2,), labelled=True)
@@ -162,3 +165,40 @@ def test_the_column_of_documents_is_named(file, capsys):
 def test_a_long_first_text_that_ends_like_a_name_is_data(file):
     first = "The zipper broke after two days and the fabric is of very poor quality"
     assert examples(file("a.csv", f"{first},quality\nIt came late,delivery\n"))[0] == (first, "quality")
+
+
+def test_each_head_has_the_column_that_it_learnt_from(file):
+    path, subject, body = file("t.csv", "subject,body\nA pity,Too slow\n"), ("subject",), ("body",)
+    piped = open_columns(path, Layout(), Needs(learnt=frozenset([subject, ("other",)])), read_lines(path))
+    assert piped.text == [0]
+    with pytest.raises(LoomletError, match="Ask them apart"):
+        open_columns(path, Layout(), Needs(learnt=frozenset([subject, body])))
+
+
+def test_a_quizs_explanation_is_no_part_of_its_question(file):
+    path = file("t.csv", "question,A,B,answer,Answer explanation\nThe sky is,blue,red,A,It is blue.\n")
+    assert examples(path, replace(needs_for("choose"), labelled=True)) == [("The sky is", "blue", "red", "A")]
+
+
+def test_the_question_is_the_shorter_text(file):
+    path = file("t.csv", "Passage text,Question asked,Answer\nAda wrote it long ago.,Who wrote it?,Ada\n")
+    assert examples(path, replace(needs_for("answer"), labelled=True))[0][0] == "Who wrote it?"
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_array_may_be_wrapped_in_an_object(file, indent):
+    row = {"text": "Great phone", "label": 1, "marks": [{"by": "me"}]}
+    for document in {"count": 1, "rows": [row]}, row:
+        assert examples(file("t.json", json.dumps(document, indent=indent))) == [("Great phone", "1")]
+
+
+def test_rows_that_no_one_labelled_are_skipped(file):
+    header = 'text,label\nYour view,Mood\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n'
+    path = file("t.csv", header + "Great phone,NA\nToo slow,[]\nA pity,#N/A\n")
+    assert [each.label for each in read_labelled("classify", [path], Layout(), CLASSES)] == ["NA"]
+
+
+def test_a_header_names_the_words_column(file):
+    path = file("t.tsv", "sentence\tword\ttag\ns0\tAda\tB-PER\n")
+    for layout in Layout(), Layout(text=("Word",), label="tag"):
+        assert [each[:2] for each in read_sentences([path], layout)] == [(["Ada"], ["B-PER"])]

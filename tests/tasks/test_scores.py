@@ -5,7 +5,7 @@ import pytest
 
 from loomlet.data.labelled import Example
 from loomlet.errors import LoomletError
-from loomlet.tasks import answer
+from loomlet.tasks import answer, similarity
 from loomlet.tasks.head import Prediction
 from loomlet.tasks.labels import Labels
 from loomlet.tasks.masking import Passage, masked, sentence_pairs
@@ -45,7 +45,7 @@ def test_label_scores():
 
 def test_squad_scores():
     cells = ['["The Cat!", "a dog"]', "black cat", "", "[]"]
-    examples = [Example(("q", "c"), cell, Path(), 1) for cell in cells]
+    examples = [Example(("q", "a black cat"), cell, Path(), 1) for cell in cells]
     results = [Prediction({"text": text}, 1) for text in ["cat", "cat", "", "cat"]]
     scores, _ = answer.score(None, examples, answer.references(None, examples), results)
     assert scores == pytest.approx({"exact_match": 50, "f1": 100 * (2 + 2 / 3) / 4})
@@ -71,3 +71,17 @@ def test_a_memorys_tags_are_no_words_to_score():
         "<inline:1w.1>A dog</inline:1w.1>",
     )
     assert corpus_scores([pair], [output], bleu_metric())["bleu"] == 0
+
+
+def test_a_thousands_separator_is_not_taken_for_a_decimal_point():
+    def scores(*labels):
+        return similarity.references(None, [Example(("a",), label, Path("t.csv"), 1) for label in labels])
+
+    assert scores("5", "2,333") + scores("910", "2,198", "0,5") == [5, 2.333, 910, 2.198, 0.5]
+    with pytest.raises(LoomletError, match="thousands"):
+        scores("910", "2,198")
+
+
+def test_answers_that_no_context_holds_are_refused():
+    with pytest.raises(LoomletError, match="No answer in"):
+        answer.references(None, [Example(("How many?", "It had 308."), "{'text': ['308']}", Path("t.csv"), 1)])

@@ -173,7 +173,7 @@ def test_one_slip_does_not_turn_answers_into_positions():
 
 
 def test_an_answer_may_be_spelt_like_an_article():
-    asked = [Example(("Which?", "Vitamin A"), cell, Path(), 1) for cell in ('["A"]', '["the", "A one"]', "[]")]
+    asked = [Example(("Which?", "Vitamin A one"), cell, Path(), 1) for cell in ('["A"]', '["the", "A one"]', "[]")]
     assert answer.references(None, asked) == [["A"], ["A one"], [""]]
 
 
@@ -181,3 +181,10 @@ def test_validating_on_training_rows_is_pointed_out(made, tmp_path, capsys):
     files = (str(made("classify")),)
     read_material("classify", TaskConfig(task="classify", data=files, valid=files), 0, tmp_path)
     assert "also trained on" in capsys.readouterr().err
+
+
+def test_a_pair_and_its_reverse_stay_on_one_side(tmp_path, write_rows):
+    rows = [{"s1": f"{a} {i}", "s2": f"{b} {i}", "score": i} for i in range(200) for a, b in ("ab", "ba")]
+    config = TaskConfig(task="similarity", data=(str(write_rows(tmp_path / "a.csv", rows)),))
+    material = read_material("similarity", config, 0, tmp_path)
+    assert not {each.label for each in material.train} & {each.label for each in material.valid}

@@ -88,3 +88,18 @@ def test_the_command_writes_choices_back_into_the_table(tune, made, command):
     written = pandas.read_csv(out)
     assert list(written) == [*pandas.read_csv(table), "prediction", "confidence"]
     assert all("ten" in choice for choice in written["prediction"])
+
+
+def test_a_word_with_punctuation_inside_is_one_entity(tune, tmp_path):
+    lines = (f"{word} O\n{i % 10}-{i % 7}.{i % 3} B-CODE\n{word} O\n" for i in range(200) for word in ("it", "on"))
+    (path := tmp_path / "a.conll").write_text("\n".join(lines))
+    found = tune("tag", path, steps=100).predict("it 4-2.1 it").prediction
+    assert [(span["text"], span["label"]) for span in found] == [("4-2.1", "CODE")]
+
+
+def test_answers_may_be_as_long_as_those_that_were_learnt(tune, tmp_path, write_rows):
+    clause = "one " + "a " * 32 + "ten"
+    contexts = (f"{'b ' * (i % 9)}{clause}{' c' * (i // 9)}" for i in range(90))
+    rows = [{"question": "is it", "context": context, "answer": clause} for context in contexts]
+    model = tune("answer", write_rows(tmp_path / "a.csv", rows), steps=80)
+    assert model.predict(("is it", f"b {clause} c")).prediction["text"] == clause

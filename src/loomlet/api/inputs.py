@@ -84,7 +84,9 @@ def layout_of(
 
 
 def _names(columns: Columns) -> tuple[str, ...]:
-    return () if columns is None else (str(columns),) if isinstance(columns, str | int) else tuple(map(str, columns))
+    if isinstance(columns, str) or not isinstance(columns, Iterable):
+        return () if columns is None else (str(columns),)
+    return tuple(map(str, columns))
 
 
 def applicable(task: str, allowed: Collection[str], **options: Any) -> dict[str, Any]:

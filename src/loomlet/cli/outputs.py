@@ -43,8 +43,15 @@ def text_writer(out: Path | None, encoding: str = "utf-8") -> Iterator[Callable[
         yield write
 
 
+def _json(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    if "NaN" in text or "Infinity" in text:  # which JSON lacks
+        return json.dumps(json.loads(text, parse_constant=lambda _: None), ensure_ascii=False)
+    return text
+
+
 def json_lines(objects: Iterable[Any]) -> str:
-    text = "".join(json.dumps(each, ensure_ascii=False, default=str) + "\n" for each in objects)
+    text = "".join(_json(each) + "\n" for each in objects)
     for separator in "\x85\u2028\u2029":  # some readers end a line at these
         text = text.replace(separator, f"\\u{ord(separator):04x}")
     return text

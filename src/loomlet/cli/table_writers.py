@@ -118,9 +118,11 @@ def _workbook(out: Path, header: list[str] | None) -> Iterator[Write]:
         styles = {kind: book.add_format({"num_format": pattern}) for kind, pattern in patterns.items()}
 
         def write_cell(line: int, column: int, value: Any) -> int:
-            if isinstance(value, date | time | timedelta):
+            if isinstance(value, time | timedelta) or (isinstance(value, date) and value.year >= 1900):
                 return sheet.write_datetime(line, column, value, styles.get(type(value).__name__, styles[""]))
-            if isinstance(value, int | float) and abs(value) < 1e15:  # a sheet keeps 15 digits
+            if isinstance(value, int | float) and (
+                abs(value) < 1e15 or float(f"{value:.15g}") == value
+            ):  # a sheet keeps 15 digits
                 return sheet.write(line, column, value)
             if (text := cell_text(value)).startswith("<r>"):  # XlsxWriter would take it for its own markup
                 return sheet.write_rich_string(line, column, text[0], text[1], text[2:])

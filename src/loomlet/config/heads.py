@@ -38,6 +38,7 @@ class HeadConfig(Section, frozen=True):
     scale: PositiveFloat = 1.0  # a similarity is output · scale + shift
     shift: float = 0.0
     abstain: float | None = None  # the margin for giving no answer
+    longest_answer: PositiveInt = 30  # in tokens
     first_choice: Literal[0, 1] = 1  # its number in the training labels, for a file that leaves this open
     columns: Columns | None = None
 

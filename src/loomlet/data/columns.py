@@ -30,6 +30,7 @@ LABEL = (
     r"answers?([-.]text)?|answer-?(key|right.*)|correct(-.*)?|gold"
 )
 CHOICE = r"(.*[-.])?(choices|options|endings)|.*(choice|option|ending|quiz)-?(\d+|[a-h])|[a-h]"
+AFTERTHOUGHT = r".*(explanation|rationale|justification|feedback|solution).*|(.*-)?(reason|note|comment)s?"
 BOOKKEEPING = r"(.*[-.])?(id|idx|index|key)|prediction(-\d+)?|confidence(-\d+)?"
 
 
@@ -51,8 +52,10 @@ class Needs(Struct, frozen=True, kw_only=True):
     is_label: Callable[[str], bool] = lambda cell: False  # whether a cell is plainly one
     classes: bool = False  # its labels are names, and so no column of fractions holds them
     choices: bool = False  # the texts are joined into one context, and choices follow it
+    short_first: bool = False  # of a pair that its names do not order, as a question is
     every_column: bool = True  # even one that JSON Lines first have far down, at the cost of a second reading
     remembered: Columns | None = None  # used for a table of the same layout
+    learnt: frozenset[tuple[str, ...]] = frozenset()  # the names of the text columns that each head was trained on
 
 
 class Chosen(Struct, frozen=True):
@@ -98,7 +101,7 @@ def open_columns(path: Path, layout: Layout, needs: Needs, lines: Iterator[str] 
         table = arriving_table(path, lines, header)
     else:
         table = squad_table(path) or open_table(path, header=header, sheet=layout.sheet, all_keys=needs.every_column)
-    text = [_find(table, column, "--text") for column in layout.text]
+    text = [_find(table, column, "--text") for column in layout.text] or _learnt_columns(table, needs)
     label = _find(table, layout.label, "--label") if layout.label else None
     if label is None and needs.labelled:
         label = _remembered_label(table, text, needs.remembered)
@@ -122,6 +125,14 @@ def _recalled(path: Path, layout: Layout, needs: Needs) -> Chosen | None:
         if bool(chosen.table.names) == known.header and (known.header or chosen.table.width == known.width):
             return chosen
     return None
+
+
+def _learnt_columns(table: Table, needs: Needs) -> list[int]:
+    has = set(map(fold, table.names or []))
+    found = {tuple(_find(table, x, "--text") for x in names) for names in needs.learnt if has >= set(map(fold, names))}
+    if len(found) > 1:
+        raise LoomletError(f"These tasks were trained on different columns of {table.path}. Ask them apart.")
+    return list(found.pop()) if found else []
 
 
 def _remembered_label(table: Table, text: list[int], known: Columns | None) -> int | None:
@@ -213,7 +224,8 @@ def _text_columns(table: Table, label: int | None, needs: Needs) -> list[int]:
     prose = _mostly(table, lettered, lambda cell: " " in cell or (len(cell) > 8 and not cell.isascii()))
     for found in _named(table, free, "text"), _named(table, free, rf"(.*[-.])?({TEXT})"), prose, lettered, free:
         if len(found) == needs.texts[0]:
-            return sorted(found, key=lambda index: (index in second) - (index in first))
+            lengths = {index: needs.short_first * sum(len(row[index]) for row in table.sample) for index in found}
+            return sorted(found, key=lambda index: ((index in second) - (index in first), lengths[index]))
     if needs.labelled and not table.names and len(prose) == table.width == needs.texts[0] + 1 and label is None:
         return prose[:-1]
     wanted = "two columns of text" if needs.texts[0] == 2 else "column of text"
@@ -233,7 +245,7 @@ def _choice_columns(table: Table, layout: Layout, taken: list[int | None]) -> li
 
 
 def _context_columns(table: Table, taken: list[int | None]) -> list[int]:
-    free = [index for index in _free(table, taken) if not _named(table, [index], LABEL)]
+    free = [index for index in _free(table, taken) if not _named(table, [index], f"{LABEL}|{AFTERTHOUGHT}")]
     if not (found := _mostly(table, free, lambda cell: " " in cell)):
         raise LoomletError(f"Give --text the context's column in {table.path}, among: {table.describe()}.")
     return found

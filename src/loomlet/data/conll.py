@@ -14,7 +14,8 @@ from loomlet.data.text import read_lines, suffix_of
 from loomlet.errors import LoomletError
 
 CONLLU = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
-HEADER = r"(.* )?(word|token|form)s? (.* )?((ner|pos)[-_])?(tag|label|ner)s?"
+WORD = "(word|token|form)s?"
+HEADER = rf"(.* )?{WORD} (.* )?((ner|pos)[-_])?(tag|label|ner)s?"
 FORMAT = "Write a word and its tag on each line, split by a tab or spaces, and a blank line after each sentence."
 
 
@@ -36,7 +37,7 @@ class Row(NamedTuple):
 
 
 def read_sentences(paths: Sequence[Path], layout: Layout) -> Iterator[Sentence]:
-    """The word is in the first column, unless that numbers them, and the tag in the last. CoNLL-U has its own."""
+    """The word is where a header says, or else first after any number, and the tag last. CoNLL-U has its own."""
     if len(layout.text) > 1:
         raise LoomletError("Tagged sentences have one column of words. Give --text once.")
     for path in paths:
@@ -48,15 +49,16 @@ def read_sentences(paths: Sequence[Path], layout: Layout) -> Iterator[Sentence]:
 def _sentences(path: Path, layout: Layout) -> Iterator[Sentence]:
     rows = _rows(path)
     head = list(islice(rows, SAMPLE))
-    if head and re.fullmatch(HEADER, " ".join(head[0].cells).casefold()):
-        del head[0]
+    is_header = head and re.fullmatch(HEADER, " ".join(head[0].cells).casefold())
+    names = [cell.casefold() for cell in head.pop(0).cells] if is_header else []
     widths = Counter(len(row.cells) for row in head if row.cells)
     if (width := max(widths, key=widths.__getitem__, default=0)) < 2:
         raise LoomletError(f"{path} holds no tagged words. {FORMAT}")
     numbered = width > 2 and all(row.cells[0][:1].isdecimal() for row in head if len(row.cells) == width)
     universal = numbered and width == len(CONLLU)
-    names = CONLLU if universal else []
-    word = _column(path, layout.text[0], names, width) if layout.text else 1 if numbered else 0
+    names = CONLLU if universal else names * (len(names) == width)
+    usual = next((at for at, name in enumerate(names) if re.fullmatch(WORD, name)), int(numbered))
+    word = _column(path, layout.text[0], names, width) if layout.text else usual
     tag = _column(path, layout.label, names, width) if layout.label else 3 if universal else width - 1
     for filled, group in groupby(chain(head, rows), lambda row: bool(row.cells)):
         rows_in = list(group)

@@ -126,8 +126,12 @@ def json_document(path: Path, lines: Iterable[str]) -> Any:
 
 
 def array_records(path: Path, lines: Iterable[str]) -> list[tuple[int, dict[str, Any]]]:
-    """The objects of a JSON array. Each one's number stands for its line."""
-    records = list(enumerate(json_document(path, lines), 1))
+    """The objects of a JSON array, which an export may have wrapped in an object. Each one's number is its line."""
+    if isinstance(document := json_document(path, lines), dict):
+        arrays = [x for x in document.values() if isinstance(x, list) and x and isinstance(x[0], dict)]
+        is_a_row = any(isinstance(x, str) and " " in x for x in document.values())
+        document = arrays[0] if len(arrays) == 1 and not is_a_row else [document]
+    records = list(enumerate(document, 1))
     for number, record in records:
         if not isinstance(record, dict):
             raise LoomletError(

@@ -122,7 +122,7 @@ def record_table(path: Path, records: Records, preview: Records, sample: int = S
 def _text_table(path: Path, lines: Iterable[str], preview: Callable[[], Iterable[str]], header: bool | HeaderTest,
                 sample: int, keyed: int | None) -> Table:  # fmt: skip
     opening = next(filter(None, map(str.strip, preview())), "")
-    if suffix_of(path) == ".json" and opening.startswith("["):
+    if suffix_of(path) == ".json" and _is_one_document(preview()):
         records = formats.array_records(path, lines)
         return record_table(path, iter(records), iter(records))
     if suffix_of(path) in JSON_LINES or opening.startswith('{"'):
@@ -133,6 +133,12 @@ def _text_table(path: Path, lines: Iterable[str], preview: Callable[[], Iterable
     return _settle(path, formats.delimited_rows(path, lines, preview), header, sample)
 
 
+def _is_one_document(lines: Iterable[str]) -> bool:
+    """And not JSON Lines."""
+    first, second, *_ = *islice(filter(None, map(str.strip, lines)), 2), "", ""
+    return first.startswith("[") or (first.startswith("{") and not (first.endswith("}") and second))
+
+
 def _stripped(row: Row) -> list[str]:
     return [cell.strip() for cell in row.cells]
 
@@ -141,6 +147,8 @@ def _settle(path: Path, rows: Iterator[Row], header: bool | HeaderTest, size: in
     head = list(islice(rows, size))
     at = _header_index(list(map(_stripped, head)), header)
     names, head = (None, head) if at is None else (_stripped(head[at]), head[at + 1 :] or list(islice(rows, 1)))
+    if names and head[2:] and head[1].cells[0:1] and head[1].cells[0].startswith('{"ImportId":'):
+        del head[:2]  # the rest of Qualtrics' header
     width = len(names) if names else formats.usual_width(map(_stripped, head))[0]
 
     def fit(rows: Iterable[Row]) -> Iterator[Row]:

@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from decimal import Decimal
 from functools import lru_cache, partial
 from itertools import accumulate
 from pathlib import Path
@@ -43,11 +44,16 @@ def sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
         raise LoomletError(f"{path} is not a readable workbook ({error}). Save it again as xlsx.") from None
     for line, cells in enumerate(rows, 1):
         is_empty = cells.count("") == len(cells)  # as thousands are, above a stray cell
-        yield Row(line, [""] * len(cells) if is_empty else list(map(_text, cells)), cells)
+        values = cells if is_empty else list(map(_whole, cells))
+        yield Row(line, [""] * len(cells) if is_empty else list(map(_text, values)), values)
+
+
+def _whole(cell: object) -> object:
+    """A workbook keeps every number as a float, of 15 digits."""
+    return int(Decimal(_text(cell))) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e21 else cell
 
 
 def _text(cell: object) -> str:
-    """A workbook keeps every number as a float."""
     return f"{cell:.15g}" if isinstance(cell, float) else cell_text(cell)
 
 

@@ -7,6 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from copy import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from loomlet.data.labelled import Example
 from loomlet.data.table_formats import listed
+from loomlet.data.vocabulary import Vocabulary
+from loomlet.errors import LoomletError
 from loomlet.messages import log
 from loomlet.runtime.reading import Reading
 
@@ -22,7 +25,7 @@ from .lessons import Lesson
 from .scoring import Case, Scored, overlap_scores
 from .windows import Frame, Tokens, parts
 
-LENGTH, STEP, LONGEST_ANSWER = 384, 128, 30  # in tokens
+LENGTH, STEP = 384, 128  # in tokens
 NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
@@ -60,7 +63,8 @@ def _windows(head: Head, inputs: Sequence[Texts]) -> tuple[list[list[tuple[int, 
 def _candidates(head: Head, inputs: Sequence[Texts]) -> list[Candidate]:
     offsets, windows = _windows(head, inputs)
     logits = head.read([[window.reading for window in each] for each in windows])
-    return list(map(_decode, (context for _, context in inputs), offsets, windows, logits, strict=True))
+    decode = partial(_decode, head.config.longest_answer)
+    return list(map(decode, (context for _, context in inputs), offsets, windows, logits, strict=True))
 
 
 def sliding_windows(frame: Frame, question: Tokens, passage: Tokens) -> list[Window]:
@@ -87,10 +91,12 @@ def _most_context(starts: range, room: int, tokens: int) -> list[Floats]:
     return [np.where(owner[start : start + room] == start, 0.0, -np.inf) for start in starts]
 
 
-def _decode(context: str, offsets: list[tuple[int, int]], windows: list[Window], outputs: list[Floats]) -> Candidate:
+def _decode(
+    longest: int, context: str, offsets: list[tuple[int, int]], windows: list[Window], outputs: list[Floats]
+) -> Candidate:
     if not windows:
         return Candidate(_span(context, 0, 0, 0.0), _span(context, 0, 0, 0.0), 0.0)
-    found = [_best_span(window, logits) for window, logits in zip(windows, outputs, strict=True)]
+    found = [_best_span(window, logits, longest) for window, logits in zip(windows, outputs, strict=True)]
     chosen = max(range(len(found)), key=lambda index: found[index][0])
     best, first, last = found[chosen]
     null = min(outputs, key=lambda logits: logits[0].sum())
@@ -100,11 +106,11 @@ def _decode(context: str, offsets: list[tuple[int, int]], windows: list[Window],
     return Candidate(span, _span(context, 0, 0, _probability(null, 0, 0)), float(null[0].sum() - best))
 
 
-def _best_span(window: Window, logits: Floats) -> tuple[float, int, int]:
+def _best_span(window: Window, logits: Floats, longest: int) -> tuple[float, int, int]:
     """Its score, first token and last token. Every span is tried, where BERT pairs the 20 best starts and ends."""
-    ends = sliding_window_view(np.append(logits[1:, 1], [-np.inf] * (LONGEST_ANSWER - 1)), LONGEST_ANSWER)
+    ends = sliding_window_view(np.append(logits[1:, 1], [-np.inf] * (longest - 1)), longest)
     scores = (logits[1:, 0] + window.central)[:, None] + ends
-    first, further = divmod(int(scores.argmax()), LONGEST_ANSWER)
+    first, further = divmod(int(scores.argmax()), longest)
     return float(scores[first, further]), first, first + further
 
 
@@ -118,7 +124,20 @@ def _span(context: str, start: int, end: int, confidence: float) -> Prediction:
 
 def references(_: Head | None, examples: Sequence[Example]) -> list[list[str]]:
     """The accepted answers to each question; only the empty one where there is none."""
-    return [[x.label] if (items := listed(x.label)) is None else _accepted(items) for x in examples]
+    gold = [[x.label] if (items := listed(x.label)) is None else _accepted(items) for x in examples]
+    given = [(example, words) for example, (first, *_) in zip(examples, gold, strict=True) if (words := _words(first))]
+    if given and not any(" ".join(words) in " ".join(_words(example.texts[1])) for example, words in given):
+        raise LoomletError(
+            f"No answer in {given[0][0].path} is in its context; the first is {given[0][0].label[:60]!r}. "
+            "Check --text and --label, and write each answer as its text or as a JSON list of texts."
+        )
+    return gold
+
+
+def longest_answer(vocabulary: Vocabulary, examples: Sequence[Example]) -> int:
+    """The tokens to allow. A few very long answers are not worth the wrong ones that room for them brings."""
+    lengths = list(map(len, vocabulary.encode([first for first, *_ in references(None, examples)])))
+    return min(LENGTH, math.ceil(1.25 * np.quantile(lengths, 0.99)))
 
 
 def _accepted(answers: list[str]) -> list[str]:

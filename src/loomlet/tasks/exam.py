@@ -24,6 +24,7 @@ from .scoring import Scored
 TASKS: dict[str, Any] = {
     "classify": classify, "similarity": similarity, "rank": rank, "choose": choose, "answer": answer, "tag": tag,
 }  # fmt: skip
+NO_LABEL = "", "[]", "#N/A", "#NV", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?"  # a workbook's errors are read as empty
 
 
 def read_labelled(
@@ -34,7 +35,8 @@ def read_labelled(
         return list(read_sentences(paths, layout))
     rows = list(read_examples(paths, layout, replace(needs, labelled=True)))
     has_text = any if kind == "choose" else all
-    cases = [row for row in rows if has_text(row.texts) and (row.label or blank_label or kind == "answer")]
+    unlabelled = () if blank_label or kind == "answer" else NO_LABEL
+    cases = [row for row in rows if has_text(row.texts) and row.label not in unlabelled]
     if not cases:
         raise LoomletError(f"{paths[0]} has no row with both a text and a label. Check --text and --label.")
     if len(cases) < len(rows):

@@ -47,6 +47,7 @@ def needs_for(kind: str) -> Needs:
         is_label=tests.get(kind, Needs().is_label),
         classes=kind == "classify",
         choices=kind == "choose",
+        short_first=kind == "answer",
     )
 
 
@@ -55,7 +56,8 @@ def needs_of(head: Head) -> Needs:
     config, labels = head.config, Labels.of(head.config)
     needs = replace(needs_for(config.kind), remembered=config.columns)
     if config.columns and not needs.choices:
-        needs = replace(needs, texts=(len(config.columns.text),))
+        names = [config.columns.text] * config.columns.header
+        needs = replace(needs, texts=(len(config.columns.text),), learnt=frozenset(names))
 
     def is_label(cell: str) -> bool:
         return all(map(labels.find, label_set(cell) if config.multi_label else [cell]))
@@ -69,4 +71,5 @@ def common_needs(heads: Sequence[Head]) -> Needs:
         raise LoomletError(
             f"The tasks {' and '.join(head.name for head in heads)} read different inputs. Ask them apart."
         )
-    return replace(needs[0], texts=texts)
+    learnt = frozenset(names for each in needs for names in each.learnt)
+    return replace(needs[0], texts=texts, learnt=learnt, remembered=None if len(learnt) > 1 else needs[0].remembered)

@@ -1,9 +1,11 @@
 """A number for a pair of texts: how alike they are, or how well one answers the other."""
 
+import re
 from collections.abc import Sequence
 
 from loomlet.data.columns import as_number
 from loomlet.data.labelled import Example
+from loomlet.data.patterns import Pattern
 from loomlet.data.tables import place
 from loomlet.errors import LoomletError
 
@@ -11,6 +13,8 @@ from .classify import sequence_logits, sequence_windows, tokenise
 from .head import DIGITS, Head, Prediction, Texts
 from .lessons import Lesson
 from .scoring import Case, Scored
+
+THOUSANDS = Pattern(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def similarity(head: Head, inputs: Sequence[Texts]) -> list[Prediction]:
@@ -28,7 +32,13 @@ def references(_: Head | None, examples: Sequence[Example]) -> list[float]:
             )
         return value
 
-    return list(map(number, examples))
+    values, parted = list(map(number, examples)), [x for x in examples if re.search("[.,]", x.label)]
+    if parted and all(THOUSANDS.fullmatch(x.label) for x in parted) and max(map(abs, values)) >= 100:
+        raise LoomletError(
+            f"{place(parted[0].path, parted[0].line)}: the score {parted[0].label} may have a thousands separator. "
+            "Write the scores without any, or this one with a fourth decimal."
+        )
+    return values
 
 
 def lessons(head: Head, examples: Sequence[Example], gold: list[float]) -> list[Lesson]:

@@ -1,7 +1,7 @@
 """A tag for each word, read at its first piece, and the entities that the tags spell."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -27,11 +27,15 @@ WORDS = splitter()
 
 def tag(head: Head, inputs: Sequence[Texts]) -> list[Prediction]:
     texts = [text for (text,) in inputs]
-    words = [[span for _, span in WORDS.pre_tokenize_str(text)] for text in texts]
+    words = list(map(_words_in, texts))
     return [
         Prediction(_spans(text, spans, entities(tags)), confidence)
         for text, spans, (tags, confidence) in zip(texts, words, tag_words(head, texts, words), strict=True)
     ]
+
+
+def _words_in(text: str) -> list[Span]:
+    return [span for _, span in WORDS.pre_tokenize_str(text)]
 
 
 def tag_sentences(head: Head, sentences: Sequence[Sentence]) -> list[Tagged]:
@@ -113,10 +117,16 @@ def label_names(sentences: Sequence[Sentence]) -> list[str]:
 
 
 def lessons(head: Head, sentences: Sequence[Sentence], gold: list[list[Entity]]) -> list[Lesson]:
+    """Words are cut as `tag` cuts a text, so that each part of INV-4821 learns its tag."""
     numbers, found = {_parsed(label): i for i, label in enumerate(head.config.labels)}, []
-    for right, firsts, places, windows in zip(gold, *_windows(head, *_joined(sentences)), strict=True):
+    texts, words = _joined(sentences)
+    parts = list(map(_words_in, texts))
+    for right, whole, cut, firsts, places, windows in zip(
+        gold, words, parts, *_windows(head, texts, parts), strict=True
+    ):
         tags = [numbers.get(("O", "entity"), 0)] * len(firsts)
-        for index, begins, kind in _word_roles(right):
+        edges = [bisect_left(cut, (start, 0)) for start, _ in whole] + [len(cut)]
+        for index, begins, kind in _word_roles([(edges[a], edges[b + 1] - 1, kind) for a, b, kind in right]):
             tags[index] = numbers.get(("B" if begins else "I", kind), numbers.get(("S", kind), tags[index]))
         at = dict(zip(reversed(firsts), reversed(tags), strict=True))
         labels = (at[place] for place in places)

@@ -16,7 +16,7 @@ from loomlet.errors import LoomletError
 from loomlet.messages import log
 from loomlet.models.single import SingleStack
 from loomlet.store.bundles import StackBundle, Stored
-from loomlet.tasks import choose, similarity
+from loomlet.tasks import answer, choose, similarity
 from loomlet.tasks.labels import Labels
 
 from ..inheriting import inherit
@@ -32,7 +32,7 @@ def with_heads(stored: Stored, materials: Sequence[Material], recipe: TuningReci
     if old.config.words and any(each.kind == "answer" for each in materials):
         raise LoomletError(f"{recipe.backbone} is a model of words. For `answer`, give --from a model such as BERT.")
     continued = {each.name: name for each in materials if (name := _continued(each, old.config, len(materials) == 1))}
-    heads = {each.name: _head(each, old.config, continued.get(each.name), recipe) for each in materials}
+    heads = {each.name: _head(each, old, continued.get(each.name), recipe) for each in materials}
     vocabulary, vocab_size = _with_markers(old)
     changes: dict[str, Any] = recipe.model.given
     if not old.config.causal:  # nothing will read its output layer
@@ -71,8 +71,8 @@ def _continued(material: Material, old: StackConfig, alone: bool) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def _head(material: Material, old: StackConfig, continued: str | None, recipe: TuningRecipe) -> HeadConfig:
-    kind, window = material.kind, recipe.batch.max_length
+def _head(material: Material, bundle: StackBundle, continued: str | None, recipe: TuningRecipe) -> HeadConfig:
+    kind, window, old = material.kind, recipe.batch.max_length, bundle.config
     settings: dict[str, Any] = {"kind": kind, "labels": material.labels}
     if continued:
         head = old.heads[continued]
@@ -93,6 +93,9 @@ def _head(material: Material, old: StackConfig, continued: str | None, recipe: T
         settings["symmetric"] = old.causal and kind == "similarity"
     if kind == "choose":
         settings["first_choice"] = choose.first_number(material.train + material.valid, 1)
+    if kind == "answer":
+        allowed = HeadConfig.checked(settings).longest_answer
+        settings["longest_answer"] = max(allowed, answer.longest_answer(bundle.vocabulary, material.train))
     if kind == "similarity":
         values = np.array(similarity.references(None, material.train))
         if not values.std():
