@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from loomlet.tasks.lm import LanguageTask
 from loomlet.tasks.masked_lm import MaskedTask
 from loomlet.training.loop import Trainer
 from loomlet.training.presets import check_settings
+from loomlet.training.pretraining.auto import Amount, resolve_pretraining
 from loomlet.training.state import load_state
 
 PARAMETERS = {
@@ -210,3 +212,41 @@ def test_a_folder_may_hold_the_run_itself(pretrain, pairs, tmp_path):
     (tmp_path / "text.txt").write_text("\n".join(english for _, english in pairs[:200]))
     first, second = (pretrain("lm", tmp_path, steps=1).folder for _ in range(2))
     assert (first / "model.safetensors").read_bytes() == (second / "model.safetensors").read_bytes()
+
+
+def test_unknown_words_are_not_scored(pretrain, documents, tmp_path):
+    model = pretrain("masked-lm", documents, steps=1)
+    (path := tmp_path / "a.txt").write_text("犬が走る。\n" * 50, encoding="utf-8")
+    with pytest.raises(LoomletError, match="none of this text's words"):
+        loomlet.evaluate(model, path)
+    path.write_text("犬 a 猫 a\n" * 200, encoding="utf-8")
+    assert 35 < loomlet.evaluate(model, path)["unknown"] < 65
+
+
+def test_a_small_text_of_many_characters_keeps_them_all(pretrain, tmp_path):
+    (path := tmp_path / "a.txt").write_text(text := "".join(map(chr, range(0x4E00, 0x5200))) * 3, encoding="utf-8")
+    assert 1 not in pretrain("masked-lm", path, steps=1).bundle.vocabulary.encode([text])[0]
+
+
+def test_shared_lines_and_idle_settings_are_pointed_out(pretrain, documents, tmp_path, capsys):
+    pretrain("lm", documents, steps=1)
+    assert not re.search("also trained on|no use|positions are", capsys.readouterr().err)
+    settings = {"model.embedding_init": "xavier", "batch.max_length": 16}
+    pretrain("lm", documents, settings, valid=documents.copy(tmp_path / "copy.jsonl"), steps=1)
+    errors = capsys.readouterr().err
+    assert all(words in errors for words in ("also trained on", "no use of model.embedding_init", "first 16 positions"))
+
+
+def test_the_window_and_the_positions_follow_each_other():
+    for settings in {"batch": {"max_length": 1024}}, {"preset": "gpt", "model": {"max_positions": 1024}}:
+        recipe = resolve_pretraining({"task": "lm"} | settings, Amount(1e6, 1), 1e11)
+        assert recipe.batch.max_length == recipe.model.max_positions == 1024
+
+
+def test_a_language_model_can_keep_its_first_weights(pretrain, documents):
+    first = pretrain("lm", documents, steps=40)
+    settings = {"validation.never_worse": True, "optimizer.rate": 0.5}
+    kept = pretrain("lm", documents, settings, from_=first.folder, steps=3)
+    assert loomlet.evaluate(kept, documents)["perplexity"] == pytest.approx(
+        loomlet.evaluate(first, documents)["perplexity"]
+    )

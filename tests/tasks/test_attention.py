@@ -42,3 +42,7 @@ def test_a_translators_maps(trained):
 def test_the_command_draws_text_as_text(trained, command, tmp_path):
     command("attention", trained, "Der $\\frac{$ Hund", "--out", tmp_path / "map.png", "--layer", 1)
     assert imread(tmp_path / "map.png").std() > 0.05
+
+
+def test_the_parts_of_a_character_are_named_for_it(trained):
+    assert loomlet.load(trained).attention("Paul 犬", "encoder").keys[-3:] == ["犬"] * 3

@@ -182,3 +182,12 @@ def test_the_command(command, folder, model, trained):
     assert [json.loads(line)["text"] for line in lines] == [a, b]
     assert "no text to work on" in command("generate", folder, "--summarise", status=2)[1]
     assert "Use `translate`" in command("generate", trained, "a", status=2)[1]
+
+
+def test_options_add_to_a_tasks_own_and_any_top_p_lifts_the_limit(tiny_checkpoint, monkeypatch):
+    model = loomlet.load(tiny_checkpoint("gpt2", "lm"))
+    options = {"seed": 1, "max_tokens": 20, "temperature": 50}
+    assert model.generate("a", top_p=1, **options) == model.generate("a", top_k=0, **options)
+    assert model.generate("a", **options) != model.generate("a", top_k=0, **options)
+    monkeypatch.setattr(model, "generate", lambda _, stop, **options: ["|".join([*stop, "end"])])
+    assert model.answer("Who?", stop="###") == "###|\n|end"

@@ -92,7 +92,9 @@ class LanguageModel(Predictor):
         return _like(questions, self._completed(prompts, zero_shot.ONE_LINE, options))
 
     def _completed(self, prompts: Iterator[str], usual: dict[str, Any], options: Any) -> list[str]:
-        return [text.strip() for text in self.generate(prompts, **usual | options)]
+        stops = {"stop": _sampling(options).stop + tuple(usual.get("stop", ()))}
+        settings: Any = usual | ({"top_k": None} if "top_p" in options else {}) | options | stops
+        return [text.strip() for text in self.generate(prompts, **settings)]
 
     def choose(self, prompt: str, choices: Sequence[str]) -> Choice:
         """The choice that is likeliest to follow the prompt."""
@@ -113,4 +115,5 @@ def _like(given: Texts, results: list[str]) -> str | list[str]:
 
 def _sampling(options: Options) -> Sampling:
     stop = options.get("stop") or ()
-    return Sampling.checked({**options, "stop": (stop,) if isinstance(stop, str) else stop})
+    unlimited = {"top_k": 0} if "top_p" in options and options.get("top_k") is None else {}
+    return Sampling.checked({**options, **unlimited, "stop": (stop,) if isinstance(stop, str) else stop})

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -116,7 +118,10 @@ def _checked(text: str, ids: list[int], positions: int) -> tuple[Tensor, Pack]:
 
 def _names(vocabulary: Vocabulary, ids: Sequence[int]) -> list[str]:
     tokenizer = vocabulary.tokenizer
-    texts = (tokenizer.decode([token], skip_special_tokens=False).strip(" ▁") for token in ids)
+    decode, texts = partial(tokenizer.decode, skip_special_tokens=False), list[str]()
+    for is_partial, run in groupby(ids, lambda token: "\ufffd" in decode([token])):  # parts are named for their whole
+        tokens = list(run)
+        texts += [decode(tokens if is_partial else [token]).strip(" ▁") for token in tokens]
     return [
         text or (" " if tokenizer.id_to_token(token) else "<marker>") for token, text in zip(ids, texts, strict=True)
     ]

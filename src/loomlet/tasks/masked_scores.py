@@ -30,7 +30,7 @@ def masked_scores(
     assert head
     room = min(head.frame.length, LENGTH) - (head.frame.length - head.frame.pair_room)
     mask_rng, pair_rng = np.random.default_rng(0).spawn(2)
-    cases, totals, judged, count = list[Case](), np.zeros(3), list[bool](), 0
+    cases, totals, judged, count = list[Case](), np.zeros(4), list[bool](), 0
     text = in_pieces(documents)
     for group in batched(passages(head.bundle.vocabulary, text, room), GROUP):
         if following:
@@ -47,10 +47,13 @@ def masked_scores(
         show(None, f"{count:,} passages")
     if not (count if masking else judged):
         raise LoomletError("There is too little text to score. Give several documents of several sentences each.")
-    tokens, right, loss = totals.tolist()
-    scores: Scores = (
-        {"mlm_accuracy": 100 * right / tokens, "loss": loss / tokens, "tokens": int(tokens)} if masking else {}
-    )
+    scores: Scores = {}
+    if masking:
+        picked, tokens, right, loss = totals.tolist()
+        if not tokens:
+            raise LoomletError("The model's vocabulary has none of this text's words. Use a model of its language.")
+        scores = {"mlm_accuracy": 100 * right / tokens, "loss": loss / tokens, "tokens": int(tokens)}
+        scores["unknown"] = 100 * (1 - tokens / picked)
     if following:
         scores |= {"nsp_accuracy": 100 * float(np.mean(judged)) if judged else None, "pairs": len(judged)}
     return with_extremes((scores, cases), examples) | {"examples": count if masking else len(judged)}
@@ -59,15 +62,18 @@ def masked_scores(
 def _unmask(
     head: Head, group: Sequence[Passage], rng: np.random.Generator, shown: bool
 ) -> tuple[list[float], list[Case]]:
-    """The number of picked tokens, how many came out right and their summed loss; and the cases, if `shown`."""
+    """The picked tokens, those that are known, how many of these came out right, and their loss; and any cases."""
     vocabulary, mask, before = head.bundle.vocabulary, mask_of(head), len(head.frame.opening)
     texts = [passage.ids for passage in group]
     made = [masked(ids, mask, len(vocabulary), rng) for ids in texts]
     gold = [np.array(ids)[places] for ids, (_, places) in zip(texts, made, strict=True)]
 
+    unknown = [token for token in map(vocabulary.tokenizer.token_to_id, ["[UNK]", "<unk>"]) if token is not None]
+    known = [~np.isin(tokens, unknown) for tokens in gold]  # guessing that a word is unknown is no feat
+
     def keep(index: int, logits: Outputs) -> tuple[np.ndarray, float]:
         likelihoods = log_softmax(logits, axis=1)
-        return likelihoods.argmax(axis=1), -float(likelihoods[np.arange(len(logits)), gold[index]].sum())
+        return likelihoods.argmax(axis=1), -float(likelihoods[np.arange(len(logits)), gold[index]][known[index]].sum())
 
     readings = [head.frame.one(ids)._replace(wanted=[before + place for place in places]) for ids, places in made]
     found, losses = zip(*read(head.bundle.network, readings, head.name, keep), strict=True)
@@ -76,8 +82,8 @@ def _unmask(
         reference, output = ([token_text(head, token) for token in side.tolist()] for side in (right, tokens))
         text = vocabulary.tokenizer.decode(ids, skip_special_tokens=False)
         cases.append(Case((text,), reference, Prediction(output, None), float(np.mean(right == tokens))))
-    hits = np.concatenate(gold) == np.concatenate(found)
-    return [len(hits), hits.sum(), sum(losses)], cases
+    hits = (np.concatenate(gold) == np.concatenate(found))[np.concatenate(known)]
+    return [sum(map(len, gold)), len(hits), hits.sum(), sum(losses)], cases
 
 
 def _judge(head: Head, pairs: list[tuple[list[Tokens], int]], shown: bool) -> list[Case]:

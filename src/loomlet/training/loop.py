@@ -52,7 +52,7 @@ class Trainer:
         first_progress = done = self.progress()
         started = saved_at = last = time.monotonic()
         losses: list[float] = []
-        if self.recipe.validation.at_start and not state.step:
+        if (self.recipe.validation.at_start or self.first) and not state.step:
             record({"valid_loss": self.validate(done)})
         if self.first and not state.first_scores:
             state.first_scores = self.scores(self.first, started + 0.12 * (self.deadline - started))

@@ -1,12 +1,14 @@
 """The settings for raw text: a paper's, those that suit the data and the budget, or those for adapting a model."""
 
 import math
+import re
 from typing import NamedTuple
 
 from loomlet.config.model import ModelConfig
 from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.config.schema import Settings, merge
 from loomlet.errors import LoomletError
+from loomlet.messages import log
 
 from ..costs import BYTES_A_TOKEN, stack_weights, text_step_tokens, text_workload
 from ..rules import ANY_WIDTH, adapting_steps, allowed_width, along, check_shape_kept, head_count, step_settings
@@ -16,6 +18,10 @@ from .presets import FAMILIES, PRESETS
 SHAPES = [(2, 96), (3, 128), (4, 192), (4, 256), (6, 384), (8, 512), (12, 768)]  # blocks and width
 TOKENS_A_WEIGHT = 2  # the least training that a larger shape must get
 WEIGHTS_A_TOKEN = 4  # the most that the data can support
+IDLE = dict.fromkeys(["lm", "masked-lm"], "model.embedding_init") | {
+    "elmo": "model.(activation|ffn_width|heads|attention_dropout)|optimizer.layer_decay",
+    "word2vec": "(?!model.width|optimizer.rate|schedule.most_epochs).*",
+}
 
 
 class Amount(NamedTuple):
@@ -23,6 +29,7 @@ class Amount(NamedTuple):
 
     size: float  # in bytes
     documents: int
+    bytes_a_character: float = 1  # about 3 in the scripts that have thousands
 
     @property
     def tokens(self) -> float:
@@ -62,13 +69,30 @@ def resolve_pretraining(
             raise LoomletError("The tokenizer comes with its model, and cannot be changed. Leave its settings out.")
         choices.settings = merge(settings, {"tokenizer.vocab_size": start.vocab_size})
     if preset:
-        _, total = choices.add(preset)
+        recipe, total = choices.add(preset)
+        if settings["task"] != "elmo":
+            choices.add({"batch.max_length": recipe.model.max_positions})
     elif settings["task"] == "word2vec":
         epochs = round(along(amount.tokens, {1e5: 30, 3e6: 8, 1e8: 3, 1e9: 1}))
         return choices.add({"budget.epochs": epochs, "schedule": {"name": "linear", "most_epochs": 3 * epochs}})[0]
     else:
         _, total = _adapting(choices, start) if start and start.model else _auto(choices, amount)
     return choices.add({"validation.most_tokens": int(min(max(0.02 * total, 4000), 400_000))})[0]
+
+
+def warn_of_idle_settings(recipe: PretrainingRecipe) -> None:
+    """Those that have been changed, and cannot have the effect that is hoped for."""
+    usual = resolve_pretraining({"task": recipe.task}, Amount(1, 1), 1.0)
+    for section in "model", "batch", "optimizer", "schedule":
+        for key in getattr(recipe, section).differences(getattr(usual, section)):
+            if re.fullmatch(IDLE[recipe.task], name := f"{section}.{key}"):
+                log.warning("`%s` makes no use of %s.", recipe.task, name)
+    length, positions = recipe.batch.max_length, recipe.model.max_positions
+    if recipe.task in ("lm", "masked-lm") and not recipe.backbone and length != positions:
+        log.warning(
+            f"batch.max_length is {length:,} and model.max_positions {positions:,}, so only the first "
+            f"{recipe.longest:,} positions are trained. Give both the same value."
+        )
 
 
 def _auto(choices: _Choices, amount: Amount) -> tuple[PretrainingRecipe, float]:
@@ -82,10 +106,13 @@ def _auto(choices: _Choices, amount: Amount) -> tuple[PretrainingRecipe, float]:
         "schedule.name": "trapezoid",
         "batch.tokens": int(min(max(round(tokens / 30, -2), 512), 4096)),
     })  # fmt: skip
+    if task == "masked-lm" and amount.bytes_a_character > 2:  # or WordPiece would have no room for the characters
+        choices.add({"tokenizer.vocab_size": max(fixed.tokenizer.vocab_size, 5000)})
     if task == "elmo":
         choices.add({"tokenizer.vocab_size": 2 * fixed.tokenizer.vocab_size})
     else:
-        choices.add({"batch.max_length": fixed.model.max_positions})
+        length = choices.settings.get("batch", {}).get("max_length") and fixed.batch.max_length
+        choices.add(dict.fromkeys(["batch.max_length", "model.max_positions"], length or fixed.model.max_positions))
     if task == "lm" and fixed.model.positions == "learned":  # short runs blur them, and then find neighbours late
         choices.add({"optimizer.freeze": ["stack.positions"]})
     for layers, width in reversed(SHAPES):

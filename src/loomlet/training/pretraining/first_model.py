@@ -31,6 +31,8 @@ HEADS = {
 
 
 def start_from(stored: Stored, recipe: PretrainingRecipe) -> Start:
+    if recipe.backbone and recipe.tokenizer.borrowed not in (None, recipe.backbone):
+        raise LoomletError(f"The tokenizer comes with {recipe.backbone}. Leave tokenizer.from out.")
     name, bundle, writes = recipe.backbone or recipe.tokenizer.borrowed, stored.bundle, recipe.task == "lm"
     if not isinstance(bundle, StackBundle) or bundle.config.causal != writes or bundle.config.words:
         cause, example = ("write text", "GPT-2") if writes else ("fill in hidden words", "BERT")

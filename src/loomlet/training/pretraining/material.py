@@ -6,9 +6,12 @@ from pathlib import Path
 from loomlet.config.pretraining import Keep, PretrainingRecipe
 from loomlet.data.columns import Layout
 from loomlet.data.documents import announce_column, files_in, has_table, no_text, stream_documents
+from loomlet.data.holding_out import check_apart
 from loomlet.data.raw_text import Piece, RawText, joined
 from loomlet.errors import LoomletError
 from loomlet.messages import log
+
+TELLING = 25  # characters; a shorter line may recur by chance
 
 
 def text_files(entries: tuple[str, ...], folder: Path) -> list[Path]:
@@ -23,8 +26,6 @@ def _layout(recipe: PretrainingRecipe) -> Layout:
 def surveyed(recipe: PretrainingRecipe, folder: Path, hold_out: bool) -> RawText:
     paths, layout = text_files(recipe.data, folder), _layout(recipe)
     announce_column(paths, layout)
-    if both := {path.resolve() for path in paths} & {path.resolve() for path in text_files(recipe.valid, folder)}:
-        log.warning(f"{min(both).name} is both trained and validated on, so the scores will be too good.")
     text = RawText(
         lambda: stream_documents(paths, recipe.documents, "file", layout),
         recipe.keep, recipe.seed, hold_out, folder / "checkpoint",
@@ -54,3 +55,13 @@ def opening_of(text: Iterable[Piece], characters: int) -> list[str]:
         if (characters := characters - len(piece.text)) <= 0:
             break
     return list(filter(str.strip, joined(found)))
+
+
+def watched(train: Iterable[Piece], valid: list[str]) -> Iterator[Piece]:
+    """The training text, whose lines are compared on the way with those of the validation text."""
+    lines = [line for text in valid for line in text.split("\n") if len(line) >= TELLING]
+    wanted, seen = set(lines), set[str]()
+    for piece in train:
+        seen |= wanted.intersection(piece.text.split("\n"))
+        yield piece
+    check_apart(lines, seen)

@@ -21,9 +21,9 @@ from ..costs import BYTES_A_TOKEN, text_workload
 from ..inheriting import origin_of
 from ..plan import OffTheClock
 from ..state import State
-from .auto import Amount, resolve_pretraining
+from .auto import Amount, resolve_pretraining, warn_of_idle_settings
 from .first_model import new_bundle, start_from
-from .material import given_text, opening_of, surveyed, text_files
+from .material import given_text, opening_of, surveyed, text_files, watched
 
 PREPARED = 3  # times the text that a budget in minutes can train on, at most
 ALWAYS_PREPARED = 2e6  # tokens
@@ -48,11 +48,12 @@ class PretrainingPlan:
                 stored = open_model(name)
         start = start_from(stored, asked) if stored else None
         text = surveyed(asked, folder, hold_out=not asked.valid)
-        amount = Amount(text.size * text.bytes_a_character, text.count)
+        amount = Amount(text.size * text.bytes_a_character, text.count, text.bytes_a_character)
         if settings is None:
             self.recipe, self.bundle = asked, open_stack(folder)
         else:
             self.recipe = resolve_pretraining(settings, amount, choice.speed, start)
+            warn_of_idle_settings(self.recipe)
             self.bundle = new_bundle(self.recipe, text, stored)
         recipe, model, self.network = self.recipe, self.recipe.model, self.bundle.network.to(choice.engine.device)
         total, _ = text_workload(recipe, amount.tokens, choice.speed)
@@ -62,9 +63,10 @@ class PretrainingPlan:
 
         valid = given_text(recipe, folder) if recipe.valid else text.held_out()
         most = (recipe.validation.most_tokens or 0) * BYTES_A_TOKEN / text.bytes_a_character
-        self.task = task = TASKS[recipe.task](
-            self.bundle, recipe, text.training(share), opening_of(valid, int(most)), scratch
-        )
+        read = opening_of(valid, int(most))
+        if recipe.valid and sum(map(len, read)) == int(most):
+            log.info(f"Validation reads the first {int(most):,} characters of its text. `evaluate` reads them all.")
+        self.task = task = TASKS[recipe.task](self.bundle, recipe, watched(text.training(share), read), read, scratch)
         if not task.train.count or not task.validation_tokens:
             raise LoomletError(
                 f"The {'validation' if task.train.count else 'training'} data has no text. Check its path."

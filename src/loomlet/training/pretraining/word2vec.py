@@ -22,7 +22,7 @@ from .. import peers
 from ..report import draw_curves, write_records
 from ..run_folder import Request, RunFolder
 from ..state import State, save_checkpoint
-from .auto import Amount, resolve_pretraining
+from .auto import Amount, resolve_pretraining, warn_of_idle_settings
 from .material import surveyed, text_files
 
 STEP = 10_000  # words for each thread
@@ -36,6 +36,7 @@ def train_word2vec(folder: RunFolder, request: Request, started: float) -> dict[
     from gensim.models import Word2Vec
 
     asked = resolve_pretraining(request.settings, Amount(1, 1), 1.0)
+    warn_of_idle_settings(asked)
     request.check_data(text_files(asked.data, folder.path))
     folder.record(request)
     text, threads = surveyed(asked, folder.path, hold_out=False), request.hardware.threads or default_threads()[0]
