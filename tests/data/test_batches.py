@@ -33,7 +33,7 @@ def test_the_split_keeps_equal_sources_together_and_loses_nothing():
     assert list(corpus.split(seed=1)[1]) != list(valid)
 
 
-def test_sources_that_differ_only_in_their_tags_stay_together():
+def test_sources_that_differ_only_in_their_tags_are_not_on_both_sides():
     rows = [(f"<inline:{i}>source {i % 300}</inline:{i}>", f"target {i % 300}") for i in range(900)]
     train, valid = Corpus.survey(lambda: rows, "rows").split(seed=0)
     assert not {target for _, target in train} & {target for _, target in valid}

@@ -180,6 +180,11 @@ def test_a_quizs_explanation_is_no_part_of_its_question(file):
     assert examples(path, replace(needs_for("choose"), labelled=True)) == [("The sky is", "blue", "red", "A")]
 
 
+def test_a_quiz_keeps_its_other_prose(file):
+    path = file("t.csv", "resolution,question,A,B,answer\nIt is day.,The sky is,blue,red,A\n")
+    assert examples(path, replace(needs_for("choose"), labelled=True))[0][0] == "It is day. The sky is"
+
+
 def test_the_question_is_the_shorter_text(file):
     path = file("t.csv", "Passage text,Question asked,Answer\nAda wrote it long ago.,Who wrote it?,Ada\n")
     assert examples(path, replace(needs_for("answer"), labelled=True))[0][0] == "Who wrote it?"
@@ -188,7 +193,7 @@ def test_the_question_is_the_shorter_text(file):
 @pytest.mark.parametrize("indent", [None, 2])
 def test_an_array_may_be_wrapped_in_an_object(file, indent):
     row = {"text": "Great phone", "label": 1, "marks": [{"by": "me"}]}
-    for document in {"count": 1, "rows": [row]}, row:
+    for document in {"saved": "1 May", "rows": [row]}, row:
         assert examples(file("t.json", json.dumps(document, indent=indent))) == [("Great phone", "1")]
 
 

@@ -16,7 +16,7 @@ from loomlet.data.segments import Line
         *['<img src="a>b.png"/>', "<b>{{user.name}}</b>", "<code>a b</code>", "<!-- a note -->", "`make test`"],
         *["https://example.org/a_(b)?c=1&d=%20", "www.example.org", "example.com/help", "jo.ann+x@mail.example.org"],
         *["%02d:%02d", "%n", "%L1", "%,d", "%Y-%m", "%username", "{a}.{b}", "`--force`", r"C:\new\table"],
-        *["%#@dogs@", "%1$#@dogs@", "$(PRODUCT_NAME)", "@string/a_dog", "[^1]", '<i translate="no">Rex</i>'],
+        *["%#@dogs@", "%1$#@dogs@", "$(PRODUCT_NAME)", "@string/a_dog", "{x>0}", "[^1]", '<i translate="no">Rex</i>'],
         *["👍🏽", "👨‍👩‍👧", "🇩🇪", "❤️", "1️⃣", "™"],
     ],
 )
@@ -77,6 +77,8 @@ def sentences(text, language="de"):
             ["<inline:1>Er</inline:1><inline:2> kam</inline:2> her"],
         ),
         ('<html translate="no"><p>Er kam.</p><s translatable="false">Sie</s></html>', ["Er kam."]),
+        ("Ein <a>roter</a> <a>Ball</a> rollt.", ["Ein <a>roter</a> <a>Ball</a> rollt."]),
+        ("[Musik][Er singt]\n[Rat]: Hund/Katze", ["[Musik][Er singt]", "[Rat]: Hund/Katze"]),
         ("{b>Er kam.<b} Sie {1>ging<1} fort.", ["Er kam.", "Sie {1>ging<1} fort."]),
         ("> > - Eins\n> [!NOTE]\n+ Zwei.[^1] Drei\n[^1]: Vier\n[a]: b/c.html", ["Eins", "Zwei.", "Drei", "Vier"]),
         ('[![Hund](a.png "Rex")][b] ![](c.png)\n````\n```\nCode\n```\n````\n***Ende***', ["Hund", "Ende"]),

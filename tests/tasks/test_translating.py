@@ -162,7 +162,8 @@ def test_a_lost_number_is_carried_or_flagged(model):
     [("1.000,50 €", "€1,000.50", False), ("2 Hunde", "two dogs", False), ("2 Hunde", "3 dogs", True),
      ("18,10", "18", True), ("Hunde", "40 dogs", True), ("１２", "12", False), ("10 000", "10,000", False),
      ("2,5 Kilo", "25 kilos", True), ("bei −20 Grad", "at 20", True), ("bei −20, S. 10-12", "at -20, 10 to 12", False),
-     ("14.30 Uhr", "14:30", False)],
+     ("14.30 Uhr", "14:30", False), ("-12,50 $", "-$12.50", False), ("-5 Grad", "minus 5", False),
+     ("1990 –1995", "1990–1995", False)],
 )  # fmt: skip
 def test_the_number_flag(source, output, changed):
     assert changes_a_number(source, output) == changed

@@ -183,7 +183,7 @@ def test_validating_on_training_rows_is_pointed_out(made, tmp_path, capsys):
     assert "also trained on" in capsys.readouterr().err
 
 
-def test_a_pair_and_its_reverse_stay_on_one_side(tmp_path, write_rows):
+def test_a_pair_and_its_reverse_are_not_on_both_sides(tmp_path, write_rows):
     rows = [{"s1": f"{a} {i}", "s2": f"{b} {i}", "score": i} for i in range(200) for a, b in ("ab", "ba")]
     config = TaskConfig(task="similarity", data=(str(write_rows(tmp_path / "a.csv", rows)),))
     material = read_material("similarity", config, 0, tmp_path)

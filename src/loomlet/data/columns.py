@@ -30,7 +30,7 @@ LABEL = (
     r"answers?([-.]text)?|answer-?(key|right.*)|correct(-.*)?|gold"
 )
 CHOICE = r"(.*[-.])?(choices|options|endings)|.*(choice|option|ending|quiz)-?(\d+|[a-h])|[a-h]"
-AFTERTHOUGHT = r".*(explanation|rationale|justification|feedback|solution).*|(.*-)?(reason|note|comment)s?"
+AFTERTHOUGHT = r"((answer|correct)-)?(explanation|rationale|justification|feedback|solution)s?"
 BOOKKEEPING = r"(.*[-.])?(id|idx|index|key)|prediction(-\d+)?|confidence(-\d+)?"
 
 
@@ -224,7 +224,8 @@ def _text_columns(table: Table, label: int | None, needs: Needs) -> list[int]:
     prose = _mostly(table, lettered, lambda cell: " " in cell or (len(cell) > 8 and not cell.isascii()))
     for found in _named(table, free, "text"), _named(table, free, rf"(.*[-.])?({TEXT})"), prose, lettered, free:
         if len(found) == needs.texts[0]:
-            lengths = {index: needs.short_first * sum(len(row[index]) for row in table.sample) for index in found}
+            by_length = needs.short_first and bool(table.names)
+            lengths = {index: by_length * sum(len(row[index]) for row in table.sample) for index in found}
             return sorted(found, key=lambda index: ((index in second) - (index in first), lengths[index]))
     if needs.labelled and not table.names and len(prose) == table.width == needs.texts[0] + 1 and label is None:
         return prose[:-1]

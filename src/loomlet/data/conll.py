@@ -57,7 +57,7 @@ def _sentences(path: Path, layout: Layout) -> Iterator[Sentence]:
     numbered = width > 2 and all(row.cells[0][:1].isdecimal() for row in head if len(row.cells) == width)
     universal = numbered and width == len(CONLLU)
     names = CONLLU if universal else names * (len(names) == width)
-    usual = next((at for at, name in enumerate(names) if re.fullmatch(WORD, name)), int(numbered))
+    usual = next((at for at, name in enumerate(names) if at >= numbered and re.fullmatch(WORD, name)), int(numbered))
     word = _column(path, layout.text[0], names, width) if layout.text else usual
     tag = _column(path, layout.label, names, width) if layout.label else 3 if universal else width - 1
     for filled, group in groupby(chain(head, rows), lambda row: bool(row.cells)):

@@ -8,7 +8,7 @@ from msgspec import Struct
 from loomlet.errors import LoomletError
 
 from .holding_out import seeded_rank
-from .marks import without_marks
+from .marks import HINT, MARK
 from .unseen import as_seen
 
 Pair = tuple[str, str]
@@ -42,22 +42,24 @@ class Corpus(Struct, frozen=True):
         return ((source, target) for source, target in self.read() if source.strip() and target.strip())
 
     def split(self, seed: int) -> tuple[Corpus, Corpus]:
-        """Into training and validation parts, by a seeded hash, so that sources that read alike stay together."""
-
-        def rank(source: str) -> bytes:
-            return seeded_rank(as_seen(without_marks(source)), seed)
-
+        """Into training and validation parts, by a seeded hash. What reads as a held-out source is not trained on."""
         wanted = max(1, min(MOST_HELD_OUT, round(self.count * HELD_OUT_SHARE)))
-        edge = max(heapq.nsmallest(wanted, (rank(source) for source, _ in self)))
-        held = [pair for pair in self if rank(pair[0]) <= edge]
-        if len(held) == self.count:
+        edge = max(heapq.nsmallest(wanted, (seeded_rank(source, seed) for source, _ in self)))
+        held = [pair for pair in self if seeded_rank(pair[0], seed) <= edge]
+        wordings = {_wording(source) for source, _ in held}
+        if len(alike := [pair for pair in self if _wording(pair[0]) in wordings]) == self.count:
             raise LoomletError("There are too few different sources to hold some out. Add data, or give --valid.")
-        valid, sources = Corpus.survey(lambda: held, "The held-out data"), {source for source, _ in held}
+        apart, sources = Corpus.survey(lambda: alike, "The held-out data"), {source for source, _ in alike}
         train = Corpus(
             lambda: (pair for pair in self if pair[0] not in sources),
-            self.count - valid.count,
+            self.count - apart.count,
             self.empty,
-            self.source_bytes - valid.source_bytes,
-            self.target_bytes - valid.target_bytes,
+            self.source_bytes - apart.source_bytes,
+            self.target_bytes - apart.target_bytes,
         )
-        return train, valid
+        return train, Corpus.survey(lambda: held, "The held-out data")
+
+
+def _wording(source: str) -> str:
+    """Without its tags and placeholders, which a model cannot tell from others."""
+    return " ".join(as_seen(MARK.sub("", source) if HINT.search(source) else source).split())

@@ -15,13 +15,13 @@ _NOT_IN_URL = r"\s<>\"()\\|`\u3000-\u303f\uff00-\uffef\p{Extended_Pictographic}"
 _RUNS_ON = rf"{SCRIPTS_WITHOUT_SPACES}\p{{Hangul}}"  # words that may follow an address with no space
 _URL_REST = rf"(?:[^{_NOT_IN_URL}{_RUNS_ON}]|(?<=[/=])[{_RUNS_ON}]++|\([^{_NOT_IN_URL}]*+\))+(?<![.,;:!?'’“”„«»\]])"
 _NAME = r"[\p{Latin}\d_-]"
-_LINKED = r"""\](?:\([^][()\s]++(?: "[^"\n]*+")?\)|\[[^][\n]*+\])"""  # what follows the words of a Markdown link
+_LINKED = r"""\](?:\([^][()\s]++(?: "[^"\n]*+")?\)|\[[\w.-]*+\])"""  # what follows the words of a Markdown link
 _UNTRANSLATED = r"""(?!html|body)(?=[^<>]*\stranslat(?:e=["']?no|able=["']false)\b[^<>]*+(?<!/)>)[\w:]++"""
 _KINDS = {
     # What is no part of any sentence: in XML and HTML, in Markdown, and in WebVTT.
     "block": r"<\?[^<>]*\?>|<!(?i:doctype)[^<>]*+>|<!\[CDATA\[|\]\]>"
     r"|\A---\n(?:\w++:|#).*?\n---(?=\n)|(?<![^\n]) *+(?P<fence>`{3,}+|~{3,}+)[^`~\n]*+(?:(?=\n).*?\n *+(?P=fence)|$)"
-    r"""|\[![A-Z]++\]|(?<![^\n])\[(?:\^[\w-]++\]:|[^][\n]++\]: ++(?=\S*[./#]\w)\S++(?: "[^"\n]*+")?(?![^\n]))"""
+    r"""|\[![A-Z]++\]|(?<![^\n])\[(?:\^[\w-]++\]:|[^][\n]++\]: ++(?=[#/]|\S*\.\w)\S++(?: "[^"\n]*+")?(?![^\n]))"""
     r"|\AWEBVTT[^\n]*+(?:\n[A-Za-z][\w-]*+[:=][^\n]*+)*+"
     r"|(?<=\n\n)(?:NOTE(?=\s)|(?:STYLE\n::|REGION\n\w++:).*?(?=\n\n|$)|[^\n]++(?=\n[\d:.]++ --> ))",
     "code": rf"<!--.{{0,5000}}?-->|<(?P<element>script|style|code|pre|{_UNTRANSLATED})\b[^<>]*+>"
@@ -30,7 +30,8 @@ _KINDS = {
     "tag": r"""</?(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:"[^"]*+"|'[^']*+'|(?!\n\n)[^<>"']){0,2000}+)?/?>"""
     r"|<\d++:[\d:.]++>",
     # Phrase's pairs, as in {1>these<1}; and Markdown's: a link or an image, and emphasis.
-    "open": rf"\{{[\w^]{{1,4}}>|!?\[(?=(?:!\[[^][\n]*+{_LINKED}|[^][\n])*+{_LINKED})"
+    "open": r"\{(?P<phrase>[\w^]{1,4})>(?=[^\n]{0,2000}?<(?P=phrase)\})"
+    rf"|!?\[(?=(?:!\[[^][\n]*+{_LINKED}|[^][\n])*+{_LINKED})"
     r"|(?<![\w*](?<!(?<![\w*])\*\*))(?P<stress>\*\*?|_(?!\S{0,80}[@.]\w))"
     r"(?=\*?[^\s*](?:(?!(?P=stress))[^\n]){0,500}+(?<=\S)(?P=stress)(?![^\W_]))",
     "close": rf"<[\w^]{{1,4}}\}}|{_LINKED}|(?<=\S)(?:\*(?=\*\*)|\*\*?|_)(?![^\W_])",

@@ -20,10 +20,7 @@ LIST_MARKER = Pattern(
     r"|\s*+[-–—](?=[^\W\d_])"  # a speaker's dash
 )
 BRACKETED = Pattern(r"\s*+[(\[]([^][()]++)[])]\s*+")
-# Elements that touch are no one sentence, unless they are styles or a tool's tags. Nor are two links.
-SEAM = Pattern(
-    rf"</a>\s*<a\b|</(?!(?:{STYLES.pattern}|su[bp])>|inline:)[a-z][^<>]*><(?!(?:{STYLES.pattern})\b)[a-z]", re.I
-)
+SEAM = Pattern(rf"(?i)</a>\s*<a\b|</(?!(?:{STYLES.pattern}|su[bp]|[cg]|inline)\b)[a-z][^<>]*><[a-z]")
 TIME_CODE = Pattern(r"\s*[\d:.,]+\s*-->\s*\d+:\d\d")
 NO_WORD = Pattern(r"<(?:img|input|meta|link|svg|v)\b|<!|\{\\|\[?!\[|\[\^", re.I)  # markup of pages and subtitles
 NEW_WORD = Pattern(r"(?<=>)\p{Lu}|\p{Lu}\p{Ll}")  # straight after a mark
@@ -64,7 +61,10 @@ class Line:
         """The stretches that may hold words, between line breaks, bars and tags such as <p>."""
         text, edges = self.text, [0]
         for mark in self.marks:
-            edges += mark[:2] if mark.kind == "break" else (mark.end, mark.end) * bool(SEAM.match(text, mark.start))
+            if mark.kind == "break":
+                edges += mark[:2]
+            elif SEAM.match(text, mark.start) and not LETTER.search(self.shape, edges[-1], mark.partner[0]):
+                edges += mark.end, mark.end  # of one item in a row of them
         for start, end in batched([*edges, len(text)], 2):
             if not TIME_CODE.match(text, start, end):
                 start = marker.end() if (marker := LIST_MARKER.match(text, start, end)) else start

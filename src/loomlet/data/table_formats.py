@@ -129,8 +129,8 @@ def array_records(path: Path, lines: Iterable[str]) -> list[tuple[int, dict[str,
     """The objects of a JSON array, which an export may have wrapped in an object. Each one's number is its line."""
     if isinstance(document := json_document(path, lines), dict):
         arrays = [x for x in document.values() if isinstance(x, list) and x and isinstance(x[0], dict)]
-        is_a_row = any(isinstance(x, str) and " " in x for x in document.values())
-        document = arrays[0] if len(arrays) == 1 and not is_a_row else [document]
+        is_wrapper = len(arrays) == 1 and _text_size(arrays[0]) > _text_size([document])
+        document = arrays[0] if is_wrapper else [document]
     records = list(enumerate(document, 1))
     for number, record in records:
         if not isinstance(record, dict):
@@ -139,6 +139,10 @@ def array_records(path: Path, lines: Iterable[str]) -> list[tuple[int, dict[str,
                 'Write each row as one, such as {"id": 1, "text": "Hello"}.'
             )
     return records
+
+
+def _text_size(records: list[Any]) -> int:
+    return sum(len(x) for each in records if isinstance(each, dict) for _, x in _leaves(each) if isinstance(x, str))
 
 
 def parquet_records(path: Path) -> Records:

@@ -33,7 +33,7 @@ def references(_: Head | None, examples: Sequence[Example]) -> list[float]:
         return value
 
     values, parted = list(map(number, examples)), [x for x in examples if re.search("[.,]", x.label)]
-    if parted and all(THOUSANDS.fullmatch(x.label) for x in parted) and max(map(abs, values)) >= 100:
+    if parted and all(THOUSANDS.fullmatch(x.label) for x in parted) and max(map(abs, values)) > 100:
         raise LoomletError(
             f"{place(parted[0].path, parted[0].line)}: the score {parted[0].label} may have a thousands separator. "
             "Write the scores without any, or this one with a fourth decimal."

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 from loomlet.data.patterns import Pattern
 
-MINUS = r"(?<![^\s(])[-−–]"
+MINUS = r"(?<![^\s(])(?<!\d )(?:[-−–][$€£¥]?|minus )"
 NUMBER = Pattern(rf"(?:{MINUS})?\d+(?:(?:[.,:]|[ '’\xa0\u202f](?=\d{{3}}\b))\d+)*")
 SIGNS = Pattern(r"(^\D)|([.,:](?=\d\d?$))|(\d)|.")
 # What reads the same in any language, unlike 1.000; with its currency.
-PLAIN_NUMBER = Pattern(rf"(?:{MINUS}|\p{{Sc}} ?)?(?<!\w|\d[.,: ])\d+(?:[.,:]\d\d?)?(?!\w|[.,: ]\d)(?: ?\p{{Sc}})?")
+PLAIN_NUMBER = Pattern(rf"(?:(?!m){MINUS}|\p{{Sc}} ?)?(?<!\w|\d[.,: ])\d+(?:[.,:]\d\d?)?(?!\w|[.,: ]\d)(?: ?\p{{Sc}})?")
 DIGIT, TWICE = Pattern(r"\d"), Pattern(r"(.{1,40})\1", re.DOTALL)
 LOOP = Pattern(r"(?=\W*[^\W\d])(?:(.{2,11}?)\1\1|(.{12,80}?)\2)")
 
@@ -31,7 +31,7 @@ def changes_a_number(source: str, output: str) -> bool:
         return False
     given, written = numbers(source), numbers(output)
     lost, invented = given - written, written - given
-    return any(len(number) > 1 for number in lost | invented) or bool(lost and invented)
+    return any(len(number.lstrip("-")) > 1 for number in lost | invented) or bool(lost and invented)
 
 
 def loops(source: str, output: str, tokens: Sequence[int]) -> bool:

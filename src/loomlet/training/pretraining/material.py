@@ -59,7 +59,8 @@ def opening_of(text: Iterable[Piece], characters: int) -> list[str]:
 
 def watched(train: Iterable[Piece], valid: list[str]) -> Iterator[Piece]:
     """The training text, whose lines are compared on the way with those of the validation text."""
-    lines = [line for text in valid for line in text.split("\n") if len(line) >= TELLING]
+    lines = [line for text in valid for line in text.split("\n") if line.strip()]
+    lines = [line for line in lines if len(line) >= TELLING] or lines
     wanted, seen = set(lines), set[str]()
     for piece in train:
         seen |= wanted.intersection(piece.text.split("\n"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from copy import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -110,15 +110,16 @@ def group_of(kind: str, example: Any) -> str:
 
 
 def _split(kind: str, examples: list[Any], seed: int) -> tuple[list[Any], list[Any]]:
-    """A pair goes where its reverse does."""
+    """The reverse of a held-out pair is not trained on."""
 
     def classes(example: Any) -> Iterable[Hashable]:
         return [example.label] if kind == "classify" else set(example.tags) if kind == "tag" else ()
 
     if kind == "tag" and len({(each.path, each.document) for each in examples if each.document}) >= 20:
         return hold_out(examples, lambda each: f"{each.path.name} {each.document}", classes, seed)
-    first = {frozenset(each.texts): each for each in reversed(examples)} if kind in ("classify", "similarity") else {}
-    return hold_out(examples, lambda each: group_of(kind, first.get(frozenset(each.texts), each)), classes, seed)
+    train, valid = hold_out(examples, partial(group_of, kind), classes, seed)
+    reverses = {each.texts[::-1] for each in valid if kind in ("classify", "similarity")}
+    return [each for each in train if tuple(each.texts) not in reverses], valid
 
 
 def _answered(examples: list[Any]) -> list[Any]:
