@@ -6,6 +6,7 @@ from loomlet import LoomletError
 from loomlet.data.glossary import Glossary
 from loomlet.data.marks import find_marks
 from loomlet.data.segments import Line
+from loomlet.data.wrapping import unwrapped
 
 
 @pytest.mark.parametrize(
@@ -49,6 +50,7 @@ def test_text_that_holds_no_mark(text):
 
 def test_emphasis_nests_and_cuts_no_address():
     assert [x.text for x in find_marks("Ein **Hund mit _rotem_** Ball")] == ["**", "_", "_", "**"]
+    assert [x.kind for x in find_marks("Ein &bdquo;Hund&ldquo;, 5&quot; hoch")] == ["open", "close", "ordered"]
     assert [x.text for x in find_marks("An _jo@example.org_ bitte")] == ["_jo@example.org_"]
 
 
@@ -79,6 +81,7 @@ def sentences(text, language="de"):
         ('<html translate="no"><p>Er kam.</p><s translatable="false">Sie</s></html>', ["Er kam."]),
         ("Ein <a>roter</a> <a>Ball</a> rollt.", ["Ein <a>roter</a> <a>Ball</a> rollt."]),
         ("[Musik][Er singt]\n[Rat]: Hund/Katze", ["[Musik][Er singt]", "[Rat]: Hund/Katze"]),
+        ("&nbsp;Er kam.&nbsp;&quot;Sie ging.&quot; Es schneit.", ["Er kam.", "Sie ging.", "Es schneit."]),
         ("{b>Er kam.<b} Sie {1>ging<1} fort.", ["Er kam.", "Sie {1>ging<1} fort."]),
         ("> > - Eins\n> [!NOTE]\n+ Zwei.[^1] Drei\n[^1]: Vier\n[a]: b/c.html", ["Eins", "Zwei.", "Drei", "Vier"]),
         ('[![Hund](a.png "Rex")][b] ![](c.png)\n````\n```\nCode\n```\n````\n***Ende***', ["Hund", "Ende"]),
@@ -96,6 +99,7 @@ def test_what_the_model_reads():
     for text, expected in {
         "Gr&ouml;&szlig;e don&#39;t &lt; 5": ["Größe don't ", " 5"],
         "请访问https://example.com/中文获取": ["请访问", ""],
+        "Ein&nbsp;Hund": ["Ein\xa0Hund"],
         "请访问https://example.com获取": ["请访问", "获取"],
     }.items():
         assert [segment.texts for segment in Line(text).sentences(None)] == [expected]
@@ -184,3 +188,10 @@ def test_a_glossary_is_not_read_in_another_language(tmp_path, content):
 def test_two_translations_of_a_term_are_refused():
     with pytest.raises(LoomletError, match="both 'gate' and 'door'"):
         Glossary([("Tür", "gate"), ("Tür", "gate"), ("Tür", "door")])
+
+
+def test_only_a_wrapped_sentence_is_joined():
+    page = "<p>Ein Mann{0}mit <b>Hut</b>{0}sitzt,{0}<i>liest</i></p>\n<pre>a\nb</pre>\n<b>Eins</b>\n<b>Zwei</b>\n"
+    assert unwrapped(page.format("\n  ")) == page.format(" ")
+    text = "---\na: b\nc: d\n---\n# Titel\nEin Mann{0}sitzt\n- Eins{0}und\n- Zwei  \nDrei\n\n    a = b\n    c\n"
+    assert unwrapped(text.format("\n"), markdown=True) == text.format(" ")

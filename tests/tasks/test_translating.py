@@ -309,3 +309,7 @@ def test_pairs_the_wrong_way_round_are_refused(model, trained, pairs, tmp_path):
 def test_names_of_columns_and_keys_are_not_translated(model, texts):
     with pytest.raises(LoomletError, match="must be a text or a list of texts"):
         model.translate(texts)
+
+
+def test_an_entity_beside_a_tag_is_its_letter(model):
+    assert model.translations("Der <b>B&#228;cker</b> l&#228;uft.") == model.translations("Der <b>Bäcker</b> läuft.")

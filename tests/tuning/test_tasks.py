@@ -6,6 +6,7 @@ import pandas
 import pytest
 
 import loomlet
+from loomlet.tasks.tag import WORDS
 
 MAIN = {"classify": "accuracy", "pair": "accuracy", "similarity": "spearman", "rank": "map", "choose": "accuracy"}
 MAIN |= {"tag": "f1", "answer": "f1"}
@@ -103,3 +104,22 @@ def test_answers_may_be_as_long_as_those_that_were_learnt(tune, tmp_path, write_
     rows = [{"question": "is it", "context": context, "answer": clause} for context in contexts]
     model = tune("answer", write_rows(tmp_path / "a.csv", rows), steps=80)
     assert model.predict(("is it", f"b {clause} c")).prediction["text"] == clause
+
+
+def test_a_published_reranker_is_scored_and_continued_as_one(tune, made, tiny_checkpoint, capsys):
+    start = tiny_checkpoint("bert", "similarity")
+    before = loomlet.evaluate(loomlet.load(start, precision="fp32"), made("rank"), task="rank")["map"]
+    model = tune("rank", made("rank"), start, steps=1, settings={"optimizer.rate": 1e-12})
+    assert loomlet.evaluate(model, made("rank"))["map"] == pytest.approx(before, abs=0.5)
+    assert "goes on from" in capsys.readouterr().err
+
+
+def test_a_tagger_gains_a_type(tune, made, tmp_path):
+    first = tune("tag", made("tag"), steps=150)
+    (path := tmp_path / "a.conll").write_text(made("tag").read_text() + "\nit B-NEW\n\non B-NEW\n\nat B-NEW\n")
+    model = tune("tag", path, first.folder, steps=1)
+    assert model.heads["tag"].config.labels == (*first.heads["tag"].config.labels, "B-NEW", "I-NEW")
+
+
+def test_a_symbol_is_a_word_of_its_own():
+    assert [word for word, _ in WORDS.pre_tokenize_str("📍Ulm→Rom❤️ja")] == ["📍", "Ulm", "→", "Rom", "❤️", "ja"]

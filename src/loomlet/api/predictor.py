@@ -42,6 +42,8 @@ class Predictor(Model):
         if not names:
             raise LoomletError("This model has no head, so it only gives vectors. Use `embed`, or another model.")
         found = [name for name in names if task in (None, name, name.replace("_", "-"))]
+        if not found and task == "rank" and self.heads[names[0]].config.may_rank:
+            return self.heads[names[0]].with_settings({"kind": "rank"})
         if not found:
             raise LoomletError(f"The model has no task {task!r}. Give --task one of: {', '.join(names)}.")
         return self.heads[found[0]]

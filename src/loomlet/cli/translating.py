@@ -16,7 +16,8 @@ from .options import HARDWARE, JSON, MODEL, OUT, PATH, SEARCH, TABLE, TEXT
 if TYPE_CHECKING:
     from loomlet.data.columns import Layout
 
-DOCUMENTS = ".html", ".htm", ".md", ".markdown", ".vtt", ".xml"  # read whole, since their markup may span lines
+HTML, MARKDOWN = (".html", ".htm"), (".md", ".markdown")
+DOCUMENTS = *HTML, *MARKDOWN, ".vtt", ".xml"  # read whole, since their markup may span lines
 WORDS = Pattern(r"[^\W\d_]\s|[^\W\d_]{5}")
 STRING_FILES = ".po", ".pot", ".properties", ".strings"
 XLIFF_ROOT = Pattern(r"<xliff\s[^<>]*version=")
@@ -38,6 +39,7 @@ def translate(
     from loomlet.data.columns import Layout, Needs
     from loomlet.data.tables import MEMORIES, TABLES, XLIFF
     from loomlet.data.text import read_text, suffix_of
+    from loomlet.data.wrapping import unwrapped
 
     from .outputs import check_table_out, text_writer
     from .streams import Source
@@ -71,9 +73,10 @@ def translate(
         layout = replace(layout, text=layout.text or _columns_in(loaded.bundle.config.languages[0], file, layout))
         write_translations(Source.of(file, layout, Needs()), run, out, json)
     elif file and suffix in DOCUMENTS and not in_rows:
-        document = run([(read_text(file),)])[0].text
+        document = read_text(file)
+        document = unwrapped(document, markdown=suffix in MARKDOWN) if suffix in HTML + MARKDOWN else document
         with text_writer(out) as write:
-            write(_well_formed(document, suffix))
+            write(_well_formed(run([(document,)])[0].text, suffix))
     else:
         write_translations(Source.of_lines(file, "source"), run, out, json)
 

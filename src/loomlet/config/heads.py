@@ -43,6 +43,11 @@ class HeadConfig(Section, frozen=True):
     columns: Columns | None = None
 
     @property
+    def may_rank(self) -> bool:
+        """A published head with one output may be a reranker's. Its config does not say."""
+        return self.kind == "similarity" and not self.columns
+
+    @property
     def outputs(self) -> int:
         return {"similarity": 1, "rank": 1, "choose": 1, "answer": 2}.get(self.kind, len(self.labels))
 

@@ -15,6 +15,7 @@ _NOT_IN_URL = r"\s<>\"()\\|`\u3000-\u303f\uff00-\uffef\p{Extended_Pictographic}"
 _RUNS_ON = rf"{SCRIPTS_WITHOUT_SPACES}\p{{Hangul}}"  # words that may follow an address with no space
 _URL_REST = rf"(?:[^{_NOT_IN_URL}{_RUNS_ON}]|(?<=[/=])[{_RUNS_ON}]++|\([^{_NOT_IN_URL}]*+\))+(?<![.,;:!?'’“”„«»\]])"
 _NAME = r"[\p{Latin}\d_-]"
+_QUOTE = "&(?:quot|[blr]dquo|[lr]aquo);"
 _LINKED = r"""\](?:\([^][()\s]++(?: "[^"\n]*+")?\)|\[[\w.-]*+\])"""  # what follows the words of a Markdown link
 _UNTRANSLATED = r"""(?!html|body)(?=[^<>]*\stranslat(?:e=["']?no|able=["']false)\b[^<>]*+(?<!/)>)[\w:]++"""
 _KINDS = {
@@ -29,12 +30,12 @@ _KINDS = {
     r"|(?<!`)`[^`\s](?:(?!' )[^`\n]){0,200}`|\b[A-Z]:\\[^\s<>\"|]*(?<![.,;:!?)])",
     "tag": r"""</?(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:"[^"]*+"|'[^']*+'|(?!\n\n)[^<>"']){0,2000}+)?/?>"""
     r"|<\d++:[\d:.]++>",
-    # Phrase's pairs, as in {1>these<1}; and Markdown's: a link or an image, and emphasis.
+    # Phrase's pairs, as in {1>these<1}; quotes that are entities; and Markdown's: a link or an image, and emphasis.
     "open": r"\{(?P<phrase>[\w^]{1,4})>(?=[^\n]{0,2000}?<(?P=phrase)\})"
-    rf"|!?\[(?=(?:!\[[^][\n]*+{_LINKED}|[^][\n])*+{_LINKED})"
+    rf"|(?<![^\s>(;]){_QUOTE}(?=[^\s.,;:!?)])|!?\[(?=(?:!\[[^][\n]*+{_LINKED}|[^][\n])*+{_LINKED})"
     r"|(?<![\w*](?<!(?<![\w*])\*\*))(?P<stress>\*\*?|_(?!\S{0,80}[@.]\w))"
     r"(?=\*?[^\s*](?:(?!(?P=stress))[^\n]){0,500}+(?<=\S)(?P=stress)(?![^\W_]))",
-    "close": rf"<[\w^]{{1,4}}\}}|{_LINKED}|(?<=\S)(?:\*(?=\*\*)|\*\*?|_)(?![^\W_])",
+    "close": rf"(?<=\S){_QUOTE}|<[\w^]{{1,4}}\}}|{_LINKED}|(?<=\S)(?:\*(?=\*\*)|\*\*?|_)(?![^\W_])",
     "break": r"[\t\n|]|\\[Nnrt]",
     "address": rf"(?:(?:https?|ftp|file)://|mailto:|\bwww\.){_URL_REST}"
     rf"|(?<!{_NAME})(?:{_NAME}|[.+]){{1,64}}+@{_NAME}++(?:\.{_NAME}++)++"
@@ -121,7 +122,7 @@ def _matches(text: str) -> Iterator[tuple[Mark, str]]:
     for match in MARK.finditer(text):
         kind, name = KIND_OF.get(match.lastgroup, "value"), match["name"] or ""
         if kind in ("open", "close"):
-            name = "[]" if match[0][-1] in "[])" else match[0].strip("{<>}")
+            name = "[]" if match[0][-1] in "[])" else "&" if match[0][0] == "&" else match[0].strip("{<>}")
         elif BLOCK_TAGS.fullmatch(name):
             kind = "break"
         elif name and not match[0].endswith("/>"):
@@ -131,12 +132,12 @@ def _matches(text: str) -> Iterator[tuple[Mark, str]]:
 
 
 def spelt_out(text: str) -> str:
-    """With the entities of letters, apostrophes and soft hyphens, such as &uuml;, as those, so that words are whole."""
+    """With the entities of letters, apostrophes and unseen characters, such as &uuml; and &nbsp;, as those."""
 
     def sign(match: re.Match[str]) -> str:
         from html import unescape
 
-        return found if (found := unescape(match[0])).isalpha() or found in "'’\xad" else match[0]
+        return found if (found := unescape(match[0])).isalpha() or found in "'’\xa0\xad" else match[0]
 
     return re.sub(r"&(?!apos;)#?\w{2,9};|(?<=\w)&apos;(?=\w)", sign, text) if "&" in text else text
 

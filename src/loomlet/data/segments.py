@@ -24,7 +24,8 @@ SEAM = Pattern(rf"(?i)</a>\s*<a\b|</(?!(?:{STYLES.pattern}|su[bp]|[cg]|inline)\b
 TIME_CODE = Pattern(r"\s*[\d:.,]+\s*-->\s*\d+:\d\d")
 NO_WORD = Pattern(r"<(?:img|input|meta|link|svg|v)\b|<!|\{\\|\[?!\[|\[\^", re.I)  # markup of pages and subtitles
 NEW_WORD = Pattern(r"(?<=>)\p{Lu}|\p{Lu}\p{Ll}")  # straight after a mark
-TRAILING_TAG = Pattern(r"(?<=[\w.!?。！？])<")  # with no space before it
+TRAILING_TAG = Pattern(r"(?<=[\w.!?。！？])<|(?<=[.!?])&")  # with no space before it; or a closing quote
+SPACE_ENTITY = Pattern("&(?:nbsp|#160|#x[aA]0);")
 
 
 def _is_no_word(mark: Mark, text: str) -> bool:
@@ -40,7 +41,8 @@ class Line:
     def __init__(self, text: str, marks: Sequence[Mark] | None = None) -> None:
         self.text, self.marks = text, find_marks(text) if marks is None else marks
         fills = ((" " if _is_no_word(x, text) else "X") * (x.end - x.start) for x in self.marks)
-        self.shape = self._with(0, len(text), fills) if self.marks else text
+        shape = self._with(0, len(text), fills) if self.marks else text
+        self.shape = SPACE_ENTITY.sub(" " * 6, shape) if "&" in text else shape
 
     def marks_in(self, start: int, end: int) -> Sequence[Mark]:
         marks, key = self.marks, itemgetter(0)

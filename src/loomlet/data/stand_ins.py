@@ -61,7 +61,7 @@ class StandIns:
                 spaced = held[:1].isspace() or bool(is_after_tag and WHOLE_WORD.match(held))
                 ids += vocabulary.encode_part(held.strip(), spaced) if held.strip() else []
                 ids, held = ids + ([tokens[mark]] if mark else []), ""
-                is_after_tag = bool(mark and mark.text.endswith(">"))
+                is_after_tag = bool(mark and mark.text.endswith((">", ";")))
         return ids
 
     def encode(self, segment: Segment) -> Encoded | None:

@@ -16,8 +16,8 @@ BYTES = sorted(pre_tokenizers.ByteLevel.alphabet())
 MARKER = BYTES.index("Ġ")  # a space
 
 
-def splitter() -> pre_tokenizers.PreTokenizer:
-    return pre_tokenizers.Split(Regex(WORD), "removed", invert=True)
+def splitter(word: str = WORD) -> pre_tokenizers.PreTokenizer:
+    return pre_tokenizers.Split(Regex(word), "removed", invert=True)
 
 
 def words_of(text: str) -> list[str]:

@@ -10,6 +10,7 @@ from pydantic import Field
 from starlette.datastructures import ImmutableMultiDict, QueryParams
 
 from loomlet.data.language import Languages, differ, likelihoods
+from loomlet.data.wrapping import unwrapped
 
 from .guard import is_key
 from .limits import MOST_FIELDS
@@ -69,6 +70,8 @@ async def translate(request: Request) -> Response:
     asked, models = Asked.of(await _fields(request)), request.app.models
     texts, able = [asked.q] if isinstance(asked.q, str) else asked.q, _able(asked, models)
     await able[0].check_size(texts)
+    if asked.format == "html":
+        texts = await asyncio.to_thread(lambda: list(map(unwrapped, texts)))
     chosen, extra = [able[0]] * len(texts), dict[str, list[Any]]()
     if asked.source == "auto" and ("source" in asked.model_fields_set or not asked.model):
         found = await asyncio.to_thread(lambda: [_detected(text, able) for text in texts])

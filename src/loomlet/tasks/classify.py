@@ -58,8 +58,7 @@ def sequence_windows(head: Head, inputs: Sequence[list[Tokens]]) -> list[list[Re
 def _any_part_decides(head: Head, texts: list[Tokens]) -> bool:
     """A published model that scores pairs does not say whether it ranks, and most do."""
     config = head.config
-    is_reranker = config.kind == "similarity" and len(texts) == 2 and not config.columns
-    return config.multi_label or config.kind == "rank" or is_reranker
+    return config.multi_label or config.kind == "rank" or (config.may_rank and len(texts) == 2)
 
 
 def sequence_logits(head: Head, inputs: Sequence[list[Tokens]]) -> Floats:

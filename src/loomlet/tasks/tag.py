@@ -22,7 +22,7 @@ Span = tuple[int, int]  # of characters, without the end
 Entity = tuple[int, int, str]  # its first word, its last word, and its type
 Tagged = tuple[list[str], float]  # a tag for each word, and the probability of the least certain
 
-WORDS = splitter()
+WORDS = splitter(r"[^\s\p{P}\p{S}\p{Han}]+|\S[\x{fe0f}\x{200d}]*")  # an emoji or an arrow is no part of a name
 
 
 def tag(head: Head, inputs: Sequence[Texts]) -> list[Prediction]:

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from loomlet.config.generation import DecodingConfig, Lengths
 from loomlet.data.capitals import in_capitals, in_ordinary_case
 from loomlet.data.glossary import Glossary, holds
-from loomlet.data.marks import SPACED_LETTER, Mark, without_marks
+from loomlet.data.marks import SPACED_LETTER, Mark, spelt_out, without_marks
 from loomlet.data.patterns import Pattern
 from loomlet.data.segments import Line, Segment
 from loomlet.data.stand_ins import Encoded
@@ -91,7 +91,7 @@ def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], config: Dec
         else:
             part.text = cased(without_marks(" ".join(bundle.target.decode(tokens).splitlines())))
         part.log_probability, part.tokens = found.log_probability, len(tokens) + found.finished
-        source = segment.line.copied(segment.start, segment.end) if segment.marks else segment.texts[0]
+        source = spelt_out(segment.line.copied(segment.start, segment.end)) if segment.marks else segment.texts[0]
         signs = changes_a_number(source, part.text), loops(source, part.text, tokens), not found.finished
         part.flags = [
             flag for flag, raised in zip(("number", "repetition", "length_cap"), signs, strict=True) if raised

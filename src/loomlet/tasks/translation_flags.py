@@ -11,7 +11,9 @@ MINUS = r"(?<![^\s(])(?<!\d )(?:[-−–][$€£¥]?|minus )"
 NUMBER = Pattern(rf"(?:{MINUS})?\d+(?:(?:[.,:]|[ '’\xa0\u202f](?=\d{{3}}\b))\d+)*")
 SIGNS = Pattern(r"(^\D)|([.,:](?=\d\d?$))|(\d)|.")
 # What reads the same in any language, unlike 1.000; with its currency.
-PLAIN_NUMBER = Pattern(rf"(?:(?!m){MINUS}|\p{{Sc}} ?)?(?<!\w|\d[.,: ])\d+(?:[.,:]\d\d?)?(?!\w|[.,: ]\d)(?: ?\p{{Sc}})?")
+PLAIN_NUMBER = Pattern(
+    rf"(?:(?!m){MINUS}|\p{{Sc}} ?)?(?<!\w|\d[.,: ]|&#)\d+(?:[.,:]\d\d?)?(?!\w|[.,: ]\d)(?: ?\p{{Sc}})?"
+)
 DIGIT, TWICE = Pattern(r"\d"), Pattern(r"(.{1,40})\1", re.DOTALL)
 LOOP = Pattern(r"(?=\W*[^\W\d])(?:(.{2,11}?)\1\1|(.{12,80}?)\2)")
 

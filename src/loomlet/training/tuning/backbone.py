@@ -55,13 +55,12 @@ def _continued(material: Material, old: StackConfig, alone: bool) -> str | None:
 
     def fits(head: HeadConfig) -> bool:
         texts = len(head.columns.text) == len(material.columns.text) if head.columns and material.columns else True
-        return head.kind == material.kind and not head.multi_label and (texts or head.kind == "choose")
+        is_alike = head.kind == material.kind or (material.kind == "rank" and head.may_rank)
+        return is_alike and not head.multi_label and (texts or head.kind == "choose")
 
     def knows_the_labels(head: HeadConfig) -> bool:
         known = [label for label in material.labels if Labels(head.labels, by_place=False).find(label)]
-        return len(known) == len(material.labels) or (
-            material.kind == "classify" and 2 * len(known) > len(material.labels)
-        )
+        return not material.labels or 2 * len(known) > len(material.labels)
 
     heads = {name: head for name, head in old.heads.items() if fits(head)}
     if material.name != material.kind or not alone:
@@ -79,7 +78,7 @@ def _head(material: Material, bundle: StackBundle, continued: str | None, recipe
         known, given = Labels(head.labels, by_place=False), set(material.labels)
         # Where the data has both, 1.10 is not a spelling of 1.1.
         added = [x for x in material.labels if not (name := known.find(x)) or (name != x and name in given)]
-        settings = head.settings() | {"labels": [*head.labels, *added], "temperature": 1, "abstain": None}
+        settings = head.settings() | {"kind": kind, "labels": [*head.labels, *added], "temperature": 1, "abstain": None}
     elif kind in ("classify", "similarity", "rank", "choose"):
         is_pair = material.columns and len(material.columns.text) == 2
         if old.words:
