@@ -34,6 +34,10 @@ def test_entities(hub_model, tmp_path):
         {"text": "Angela Merkel", "start": 0, "end": 13, "label": "PER"},
         {"text": "Berlin", "start": 23, "end": 29, "label": "LOC"},
     ]
+    assert [span["text"] for span in model.predict("4. Michael Green beat S. Waugh.").prediction] == [
+        "Michael Green",
+        "S. Waugh",
+    ]
 
 
 def test_answers(hub_model, tmp_path):

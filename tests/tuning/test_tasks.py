@@ -92,10 +92,10 @@ def test_the_command_writes_choices_back_into_the_table(tune, made, command):
 
 
 def test_a_word_with_punctuation_inside_is_one_entity(tune, tmp_path):
-    lines = (f"{word} O\n{i % 10}-{i % 7}.{i % 3} B-CODE\n{word} O\n" for i in range(200) for word in ("it", "on"))
+    lines = (f"{word} O\n{i % 10}/{i % 7}:{i % 3} B-CODE\n{word} O\n" for i in range(200) for word in ("it", "on"))
     (path := tmp_path / "a.conll").write_text("\n".join(lines))
-    found = tune("tag", path, steps=100).predict("it 4-2.1 it").prediction
-    assert [(span["text"], span["label"]) for span in found] == [("4-2.1", "CODE")]
+    found = tune("tag", path, steps=100).predict("it 4/2:1 it").prediction
+    assert [(span["text"], span["label"]) for span in found] == [("4/2:1", "CODE")]
 
 
 def test_answers_may_be_as_long_as_those_that_were_learnt(tune, tmp_path, write_rows):
@@ -121,5 +121,6 @@ def test_a_tagger_gains_a_type(tune, made, tmp_path):
     assert model.heads["tag"].config.labels == (*first.heads["tag"].config.labels, "B-NEW", "I-NEW")
 
 
-def test_a_symbol_is_a_word_of_its_own():
-    assert [word for word, _ in WORDS.pre_tokenize_str("📍Ulm→Rom❤️ja")] == ["📍", "Ulm", "→", "Rom", "❤️", "ja"]
+def test_the_words_that_are_tagged():
+    words = ["1.", " 📍", "Ulm", "→", "Rom", "❤️", " M.", " O'Neill-Roth", "'", "s", " U.S.", " a@b.org", "."]
+    assert [word for word, _ in WORDS.pre_tokenize_str("".join(words))] == list(map(str.strip, words))

@@ -22,7 +22,12 @@ Span = tuple[int, int]  # of characters, without the end
 Entity = tuple[int, int, str]  # its first word, its last word, and its type
 Tagged = tuple[list[str], float]  # a tag for each word, and the probability of the least certain
 
-WORDS = splitter(r"[^\s\p{P}\p{S}\p{Han}]+|\S[\x{fe0f}\x{200d}]*")  # an emoji or an arrow is no part of a name
+# As CoNLL-2003 has them, since a published tagger has learnt nothing about the rest of a word such as "M." or "4-55".
+_LETTER = r"[^\s\p{P}\p{S}\p{Han}]"
+WORDS = splitter(
+    rf"(?:\p{{Lu}}\.)+(?!{_LETTER})|\A\d+\.(?=\s)"  # initials, and a list's number
+    rf"|{_LETTER}+(?:(?:[-.@&]|(?<=O)['’]){_LETTER}+)*|\S[\x{{fe0f}}\x{{200d}}]*"
+)
 
 
 def tag(head: Head, inputs: Sequence[Texts]) -> list[Prediction]:
@@ -117,7 +122,7 @@ def label_names(sentences: Sequence[Sentence]) -> list[str]:
 
 
 def lessons(head: Head, sentences: Sequence[Sentence], gold: list[list[Entity]]) -> list[Lesson]:
-    """Words are cut as `tag` cuts a text, so that each part of INV-4821 learns its tag."""
+    """Words are cut as `tag` cuts a text, so that each part of 12/48 learns its tag."""
     numbers, found = {_parsed(label): i for i, label in enumerate(head.config.labels)}, []
     texts, words = _joined(sentences)
     parts = list(map(_words_in, texts))
