@@ -4,6 +4,7 @@ import pytest
 
 from loomlet import LoomletError
 from loomlet.data.glossary import Glossary
+from loomlet.data.markdown import markdown_parts
 from loomlet.data.marks import find_marks
 from loomlet.data.segments import Line
 from loomlet.data.wrapping import unwrapped
@@ -17,7 +18,24 @@ from loomlet.data.wrapping import unwrapped
         *['<img src="a>b.png"/>', "<b>{{user.name}}</b>", "<code>a b</code>", "<!-- a note -->", "`make test`"],
         *["https://example.org/a_(b)?c=1&d=%20", "www.example.org", "example.com/help", "jo.ann+x@mail.example.org"],
         *["%02d:%02d", "%n", "%L1", "%,d", "%Y-%m", "%username", "{a}.{b}", "`--force`", r"C:\new\table"],
-        *["%#@dogs@", "%1$#@dogs@", "$(PRODUCT_NAME)", "@string/a_dog", "{x>0}", "[^1]", '<i translate="no">Rex</i>'],
+        *[
+            "%#@dogs@",
+            "%1$#@dogs@",
+            "$(PRODUCT_NAME)",
+            "@string/a_dog",
+            "{x>0}",
+        ],
+        *[
+            "<jo@example.org>",
+            "<https://example.org/>",
+            "`f('a' + b)`",
+            "``a ` b``",
+            "&apos;",
+            "&#9;",
+            "&firm.name;",
+            "[^1]",
+            '<i translate="no">Rex</i>',
+        ],
         *["👍🏽", "👨‍👩‍👧", "🇩🇪", "❤️", "1️⃣", "™"],
     ],
 )
@@ -82,8 +100,9 @@ def sentences(text, language="de"):
         ("Ein <a>roter</a> <a>Ball</a> rollt.", ["Ein <a>roter</a> <a>Ball</a> rollt."]),
         ("[Musik][Er singt]\n[Rat]: Hund/Katze", ["[Musik][Er singt]", "[Rat]: Hund/Katze"]),
         ("&nbsp;Er kam.&nbsp;&quot;Sie ging.&quot; Es schneit.", ["Er kam.", "Sie ging.", "Es schneit."]),
+        ('<!DOCTYPE r [\n<!ENTITY a "Hund">\n]>Er kam.', ["Er kam."]),
         ("{b>Er kam.<b} Sie {1>ging<1} fort.", ["Er kam.", "Sie {1>ging<1} fort."]),
-        ("> > - Eins\n> [!NOTE]\n+ Zwei.[^1] Drei\n[^1]: Vier\n[a]: b/c.html", ["Eins", "Zwei.", "Drei", "Vier"]),
+        ("> > - Eins\n> [!NOTE]\n+ Zwei.[^1] Drei\n[^1]: Vier", ["Eins", "Zwei.", "Drei", "Vier"]),
         ('[![Hund](a.png "Rex")][b] ![](c.png)\n````\n```\nCode\n```\n````\n***Ende***', ["Hund", "Ende"]),
         ("-Er kam.\n♪ Sie singt ♪\n[Hund bellt]", ["Er kam.", "Sie singt", "Hund bellt"]),
         ("WEBVTT\nKind: captions\n\nREGION\nid:oben\n\nEr kam.<00:01.500>", ["Er kam."]),
@@ -193,5 +212,15 @@ def test_two_translations_of_a_term_are_refused():
 def test_only_a_wrapped_sentence_is_joined():
     page = "<p>Ein Mann{0}mit <b>Hut</b>{0}sitzt,{0}<i>liest</i></p>\n<pre>a\nb</pre>\n<b>Eins</b>\n<b>Zwei</b>\n"
     assert unwrapped(page.format("\n  ")) == page.format(" ")
-    text = "---\na: b\nc: d\n---\n# Titel\nEin Mann{0}sitzt\n- Eins{0}und\n- Zwei  \nDrei\n\n    a = b\n    c\n"
-    assert unwrapped(text.format("\n"), markdown=True) == text.format(" ")
+
+
+def test_markdown_is_cut_into_prose_and_what_is_copied():
+    front, code = "+++\na = 1\n+++\n", "\n1. ```\n   make\n   ```\n\n---\n\n    make\n\n  [ein rat]: /a\n\n"
+    text = f"{front}# Titel\n> [!NOTE]\n> Ein *Mann\n> sitzt*  \n> [Ein Rat] `[ein rat]`\n{code}A | B\n-|-\nC | D\n"
+    assert list(markdown_parts(text)) == [
+        (front, "# Titel\n"),
+        ("", "> [!NOTE]\n> Ein *Mann sitzt*  \n> [Ein Rat][ein rat] `[ein rat]`\n"),
+        (code, "A | B\n"),
+        ("-|-\n", "C | D\n"),
+        ("", ""),
+    ]

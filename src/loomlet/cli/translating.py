@@ -1,6 +1,6 @@
 """`translate`, for each kind of file that it reads: lines, a table, a document with markup, or XLIFF."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,7 +39,6 @@ def translate(
     from loomlet.data.columns import Layout, Needs
     from loomlet.data.tables import MEMORIES, TABLES, XLIFF
     from loomlet.data.text import read_text, suffix_of
-    from loomlet.data.wrapping import unwrapped
 
     from .outputs import check_table_out, text_writer
     from .streams import Source
@@ -73,12 +72,22 @@ def translate(
         layout = replace(layout, text=layout.text or _columns_in(loaded.bundle.config.languages[0], file, layout))
         write_translations(Source.of(file, layout, Needs()), run, out, json)
     elif file and suffix in DOCUMENTS and not in_rows:
-        document = read_text(file)
-        document = unwrapped(document, markdown=suffix in MARKDOWN) if suffix in HTML + MARKDOWN else document
+        copied, prose = zip(*_parts(read_text(file), suffix), strict=True)
+        parts = zip(copied, run([(each,) for each in prose]), strict=True)
         with text_writer(out) as write:
-            write(_well_formed(run([(document,)])[0].text, suffix))
+            write(_well_formed("".join(before + result.text for before, result in parts), suffix))
     else:
         write_translations(Source.of_lines(file, "source"), run, out, json)
+
+
+def _parts(document: str, suffix: str) -> Iterable[tuple[str, str]]:
+    """Each stretch to copy, with the text to translate that follows it."""
+    from loomlet.data.markdown import markdown_parts
+    from loomlet.data.wrapping import unwrapped
+
+    if suffix in MARKDOWN:
+        return markdown_parts(document)
+    return [("", unwrapped(document) if suffix in HTML else document)]
 
 
 def _well_formed(document: str, suffix: str) -> str:

@@ -16,18 +16,19 @@ _RUNS_ON = rf"{SCRIPTS_WITHOUT_SPACES}\p{{Hangul}}"  # words that may follow an 
 _URL_REST = rf"(?:[^{_NOT_IN_URL}{_RUNS_ON}]|(?<=[/=])[{_RUNS_ON}]++|\([^{_NOT_IN_URL}]*+\))+(?<![.,;:!?'’“”„«»\]])"
 _NAME = r"[\p{Latin}\d_-]"
 _QUOTE = "&(?:quot|[blr]dquo|[lr]aquo);"
-_LINKED = r"""\](?:\([^][()\s]++(?: "[^"\n]*+")?\)|\[[\w.-]*+\])"""  # what follows the words of a Markdown link
+_LINKED = r"""\](?:\([^][()\s]++(?: "[^"\n]*+")?\)|\[(?:[\w.-]*+|[^][\p{Lu}\n]++)\])"""  # a link's end
 _UNTRANSLATED = r"""(?!html|body)(?=[^<>]*\stranslat(?:e=["']?no|able=["']false)\b[^<>]*+(?<!/)>)[\w:]++"""
 _KINDS = {
     # What is no part of any sentence: in XML and HTML, in Markdown, and in WebVTT.
-    "block": r"<\?[^<>]*\?>|<!(?i:doctype)[^<>]*+>|<!\[CDATA\[|\]\]>"
-    r"|\A---\n(?:\w++:|#).*?\n---(?=\n)|(?<![^\n]) *+(?P<fence>`{3,}+|~{3,}+)[^`~\n]*+(?:(?=\n).*?\n *+(?P=fence)|$)"
-    r"""|\[![A-Z]++\]|(?<![^\n])\[(?:\^[\w-]++\]:|[^][\n]++\]: ++(?=[#/]|\S*\.\w)\S++(?: "[^"\n]*+")?(?![^\n]))"""
+    "block": r"<\?[^<>]*\?>|<!(?i:doctype)[^<>[]*+(?:\[.*?\]\s*+)?>|<!\[CDATA\[|\]\]>"
+    r"|(?<![^\n]) *+(?P<fence>`{3,}+|~{3,}+)[^`~\n]*+(?:(?=\n).*?\n *+(?P=fence)|$)"
+    r"|\[![A-Z]++\]|(?<![^\n])\[\^[\w-]++\]:"
     r"|\AWEBVTT[^\n]*+(?:\n[A-Za-z][\w-]*+[:=][^\n]*+)*+"
     r"|(?<=\n\n)(?:NOTE(?=\s)|(?:STYLE\n::|REGION\n\w++:).*?(?=\n\n|$)|[^\n]++(?=\n[\d:.]++ --> ))",
-    "code": rf"<!--.{{0,5000}}?-->|<(?P<element>script|style|code|pre|{_UNTRANSLATED})\b[^<>]*+>"
+    "code": rf"<!--.{{0,5000}}?-->|<(?P<element>script|style|code|pre|textarea|{_UNTRANSLATED})\b[^<>]*+>"
     r"(?:(?!<(?P=element)\b).)*?</(?P=element)>"
-    r"|(?<!`)`[^`\s](?:(?!' )[^`\n]){0,200}`|\b[A-Z]:\\[^\s<>\"|]*(?<![.,;:!?)])",
+    r"|(?<!`)(?:``[^`\n][^\n]{0,200}?``|`(?=[^`\s])(?:'[^`'\n]*+'|(?!' )[^`\n]){1,200}+`)"
+    r"|\b[A-Z]:\\[^\s<>\"|]*(?<![.,;:!?)])",
     "tag": r"""</?(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:"[^"]*+"|'[^']*+'|(?!\n\n)[^<>"']){0,2000}+)?/?>"""
     r"|<\d++:[\d:.]++>",
     # Phrase's pairs, as in {1>these<1}; quotes that are entities; and Markdown's: a link or an image, and emphasis.
@@ -37,12 +38,13 @@ _KINDS = {
     r"(?=\*?[^\s*](?:(?!(?P=stress))[^\n]){0,500}+(?<=\S)(?P=stress)(?![^\W_]))",
     "close": rf"(?<=\S){_QUOTE}|<[\w^]{{1,4}}\}}|{_LINKED}|(?<=\S)(?:\*(?=\*\*)|\*\*?|_)(?![^\W_])",
     "break": r"[\t\n|]|\\[Nnrt]",
-    "address": rf"(?:(?:https?|ftp|file)://|mailto:|\bwww\.){_URL_REST}"
+    "address": r"<(?:https?://|[\w.+-]++@)[^\s<>]++>"
+    rf"|(?:(?:https?|ftp|file)://|mailto:|\bwww\.){_URL_REST}"
     rf"|(?<!{_NAME})(?:{_NAME}|[.+]){{1,64}}+@{_NAME}++(?:\.{_NAME}++)++"
     rf"|(?<!{_NAME})(?:{_NAME}{{1,63}}+\.){{1,5}}(?:com|org|net|edu|gov|io|eu|de|fr|uk)\b(?:/{_URL_REST})?",
     "percentage": r"(?<=\d)%(?=-?\p{L}\p{L})",  # as in 50%ig: it is text
     "named": r"%(?:\d++\$)?#@\w++@|\$\([A-Z_]++\)|\B@[a-z:]++/\w++|\[\^[\w-]++\]"  # Xcode's, Android's, and a footnote
-    rf"|%[A-Za-z_]\w++%(?!\w)|%(?:\d++\$|\(\w++\)){_PRINTF}|%%|\B\$[A-Za-z_]\w++|&(?!apos;)#?\w{{2,9}};",
+    rf"|%[A-Za-z_]\w++%(?!\w)|%(?:\d++\$|\(\w++\)){_PRINTF}|%%|\B\$[A-Za-z_]\w++|&(?!(?<=\w&)apos;\w)[#\w][\w.-]{{1,40}};",
     "unnumbered": rf"%(?:{_PRINTF}|[A-Za-z])[A-Za-z\d_]*+|\{{(?:[:!\\][^{{}}]*+)?\}}",
     "numbered": rf"%\d\d?(?!\d)|[$%#]?{_BRACES}",
     "emoji": r"(?:(?=[\p{Extended_Pictographic}\p{Regional_Indicator}♪♫]|[#*\d]\ufe0f?\u20e3)\X)++",
@@ -51,7 +53,7 @@ MARK = Pattern("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.ite
 HINT = Pattern(r"[%{<@&$`|*_\]\\\t\n©®\u203c-\u2fff\u3030-\u303d\u3297-\u3299\U0001f000-\U0001ffff]|[.:][\w/]|\AWEBVTT")
 BLOCK_TAGS = Pattern(
     "(?i)br|hr|p|div|li|[uod]l|d[dt]|h[1-6]|t[dhr]|table|t?body|t?head|html|title|option|blockquote|main|nav|header"
-    "|footer|section|article|aside|figure|(fig)?caption|details|summary|form|fieldset|legend|select|textarea"
+    "|footer|section|article|aside|figure|(fig)?caption|details|summary|form|fieldset|legend|select"
 )
 STYLES = Pattern("[abiu]|em|strong|span|font")  # alone, one of these has its partner on another line
 GLUE = "", ".", ":", ",", "/", "-"

@@ -1,4 +1,4 @@
-"""In HTML and Markdown, a line break inside a sentence is only a space."""
+"""In HTML, a line break inside a sentence is only a space."""
 
 import re
 
@@ -10,16 +10,13 @@ WRAP = Pattern(
     rf"(?<=[\p{{L}}\p{{N}},]) ?\n[ \t]*+(?=\p{{L}}|<(?:{STYLES.pattern})\b)"
     rf"|(?<=</(?:{STYLES.pattern})>)\n[ \t]*+(?=\p{{L}})"
 )
-WHOLE_LINE = Pattern(r"(?m)^(?: *+#|    |\t).*+\n")  # a heading, or what may be code
 
 
-def unwrapped(document: str, *, markdown: bool = False) -> str:
+def unwrapped(page: str) -> str:
     """With each sentence on one line. Code and comments stay as they are."""
-    breaks = {mark.start for mark in find_marks(document) if mark.text == "\n"}
-    if markdown:
-        breaks -= {line.end() - 1 for line in WHOLE_LINE.finditer(document)}
+    breaks = {mark.start for mark in find_marks(page) if mark.text == "\n"}
 
     def joined(wrap: re.Match[str]) -> str:
         return " " if wrap.start() + wrap[0].index("\n") in breaks else wrap[0]
 
-    return WRAP.sub(joined, document)
+    return WRAP.sub(joined, page)

@@ -22,6 +22,7 @@ from loomlet.store.folder import Bundle
 from .pair_batches import PairBatch, label_scores
 
 LEAST_GAIN, LENGTH_COST, CERTAIN = 1.0, 1.0, 50.0  # in nats: for a token, for each unexpected word, and for a value
+WORDLESS = 1000.0  # the cost of a pair around mere punctuation
 BATCH = 64
 
 
@@ -64,14 +65,17 @@ def with_tags(bundle: Bundle, sentences: Sequence[Tagged]) -> Iterator[list[int 
             yield list(each.tokens)
             continue
         edges, marks, outer = _word_edges(each, bundle.target), each.segment.marks, list[Span]()
-        lengths = np.arange(len(edges)) - np.arange(len(edges))[:, None]
+        lengths, words = (
+            np.arange(len(edges)) - np.arange(len(edges))[:, None],
+            _words_before(each, bundle.target)[edges],
+        )
         for span in its_spans:
             gains = next(scores) - next(scores) - LEAST_GAIN
             for mark, stand_in in each.stand_ins.items():
                 is_inside = mark in marks[span.first + 1 : span.last]
                 gains[each.tokens.index(stand_in.target)] = CERTAIN if is_inside else -CERTAIN
             sums, expected = np.append(0, gains.cumsum())[edges], _share(each.segment, span) * (len(edges) - 1)
-            merits = sums - sums[:, None] - LENGTH_COST * abs(lengths - expected)
+            merits = sums - sums[:, None] - LENGTH_COST * abs(lengths - expected) - WORDLESS * (words == words[:, None])
             span.merits = np.where(lengths > 0, merits, np.where(lengths, -np.inf, -1e6))
             siblings = outer
             while siblings and span.last <= siblings[-1].last:
@@ -126,6 +130,12 @@ def _share(segment: Segment, span: Span) -> float:
     end = span.closing.start if span.closing else segment.end
     part, whole = (spelt_out(segment.line.shape[slice(*x)]) for x in ((start, end), (segment.start, segment.end)))
     return len(UNIT.findall(part)) / len(UNIT.findall(whole))
+
+
+def _words_before(each: Tagged, vocabulary: Vocabulary) -> NDArray[np.int64]:
+    """For each place between tokens, how many of those before it are more than punctuation."""
+    pieces = (str(vocabulary.tokenizer.id_to_token(token)) for token in each.tokens)
+    return np.cumsum([0, *(any(map(str.isalnum, piece)) for piece in pieces)])
 
 
 def _word_edges(each: Tagged, vocabulary: Vocabulary) -> list[int]:
