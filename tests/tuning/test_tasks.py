@@ -6,7 +6,7 @@ import pandas
 import pytest
 
 import loomlet
-from loomlet.tasks.tag import WORDS
+from loomlet.data.word_spans import WORDS
 
 MAIN = {"classify": "accuracy", "pair": "accuracy", "similarity": "spearman", "rank": "map", "choose": "accuracy"}
 MAIN |= {"tag": "f1", "answer": "f1"}
@@ -122,5 +122,40 @@ def test_a_tagger_gains_a_type(tune, made, tmp_path):
 
 
 def test_the_words_that_are_tagged():
-    words = ["1.", " 📍", "Ulm", "→", "Rom", "❤️", " M.", " O'Neill-Roth", "'", "s", " U.S.", " a@b.org", "."]
+    words = [
+        "1.",
+        " 📍",
+        "Ulm",
+        "→",
+        "Rom",
+        "❤️",
+        " M.",
+        " O'Neill-Roth",
+        "'s",
+        " do",
+        "n't",
+        " 私",
+        "は",
+        " U.S.",
+        " a@b.org",
+        ".",
+    ]
     assert [word for word, _ in WORDS.pre_tokenize_str("".join(words))] == list(map(str.strip, words))
+
+
+def test_a_tagger_reads_attached_punctuation_as_its_files_have_it(tiny_checkpoint):
+    written, spaced = loomlet.load(tiny_checkpoint("roberta", "tag")).predict(["it, (ten).", "it , ( ten ) ."])
+    assert written.confidence == spaced.confidence
+
+
+def test_a_long_text_is_tagged_as_its_sentences_are(tiny_checkpoint, pairs):
+    model, lines = loomlet.load(tiny_checkpoint("bert", "tag")), [english for _, english in pairs[:40]]
+    whole, apart = model.predict(text := " ".join(lines)), model.predict(lines)
+    assert [(text[x["start"] : x["end"]], x["label"]) for x in whole.prediction] == [
+        (x["text"], x["label"]) for each in apart for x in each.prediction
+    ]
+
+
+def test_the_spaces_around_a_text_do_not_count(tune, made):
+    padded, plain = tune("classify", made("classify"), "roberta", steps=1).predict([" it is ten   \n", "it is ten"])
+    assert padded == plain

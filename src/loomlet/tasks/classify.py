@@ -37,7 +37,8 @@ def classify(head: Head, inputs: Sequence[Texts], *, top: int = 0) -> list[Predi
 
 def tokenise(head: Head, inputs: Sequence[Texts]) -> list[list[Tokens]]:
     """The tokens of each input's texts; none at all for an input that is blank."""
-    tokens = iter(head.bundle.vocabulary.encode([text for texts in inputs for text in texts]))
+    as_learnt = str.strip if head.config.columns else str  # as the cells of a training table are
+    tokens = iter(head.bundle.vocabulary.encode([as_learnt(text) for texts in inputs for text in texts]))
     grouped = [[next(tokens) for _ in texts] for texts in inputs]
     return [ids if any(ids) and any(map(str.strip, texts)) else [] for texts, ids in zip(inputs, grouped, strict=True)]
 

@@ -1,63 +1,76 @@
 """A tag for each word, read at its first piece, and the entities that the tags spell."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
 
 from loomlet.data.conll import Sentence
-from loomlet.data.words import splitter
+from loomlet.data.word_spans import PLAIN_WORDS, WORDS, Span, stretches
 
 from .head import DIGITS, Head, Prediction, Texts, softmax
 from .labels import Labels, merged_spellings, report_unknown
 from .lessons import Lesson
 from .scoring import Case, Scored, overlap_scores
 
-Span = tuple[int, int]  # of characters, without the end
 Entity = tuple[int, int, str]  # its first word, its last word, and its type
 Tagged = tuple[list[str], float]  # a tag for each word, and the probability of the least certain
 
-# As CoNLL-2003 has them, since a published tagger has learnt nothing about the rest of a word such as "M." or "4-55".
-_LETTER = r"[^\s\p{P}\p{S}\p{Han}]"
-WORDS = splitter(
-    rf"(?:\p{{Lu}}\.)+(?!{_LETTER})|\A\d+\.(?=\s)"  # initials, and a list's number
-    rf"|{_LETTER}+(?:(?:[-.@&]|(?<=O)['’]){_LETTER}+)*|\S[\x{{fe0f}}\x{{200d}}]*"
-)
-
 
 def tag(head: Head, inputs: Sequence[Texts]) -> list[Prediction]:
-    texts = [text for (text,) in inputs]
-    words = list(map(_words_in, texts))
-    return [
-        Prediction(_spans(text, spans, entities(tags)), confidence)
-        for text, spans, (tags, confidence) in zip(texts, words, tag_words(head, texts, words), strict=True)
-    ]
-
-
-def _words_in(text: str) -> list[Span]:
-    return [span for _, span in WORDS.pre_tokenize_str(text)]
+    cuts = [[_words_in(head, text, *span) for span in stretches(text)] for (text,) in inputs]
+    words = [[text[slice(*span)] for span in spans] for (text,), cut in zip(inputs, cuts, strict=True) for spans in cut]
+    tagged, results = iter(_tagged(head, words)), []
+    for (text,), cut in zip(inputs, cuts, strict=True):
+        own = list(zip(cut, tagged, strict=False))
+        found = [entity for spans, (tags, _) in own for entity in _spans(text, spans, entities(tags))]
+        results.append(Prediction(found, min((sure for spans, (_, sure) in own if spans), default=0.0)))
+    return results
 
 
 def tag_sentences(head: Head, sentences: Sequence[Sentence]) -> list[Tagged]:
-    """For text that is already split into words."""
-    return tag_words(head, *_joined(sentences))
+    """For text that is already split into words. Each gets the tag of its first part."""
+    parts, edges = _parts(head, sentences)
+    return [
+        ([tags[at] for at in own[:-1]], sure) for own, (tags, sure) in zip(edges, _tagged(head, parts), strict=True)
+    ]
 
 
-def _windows(head: Head, texts: Sequence[str], words: Sequence[list[Span]]) -> tuple[list[Any], list[Any], list[Any]]:
-    """For each text: each word's first piece, those places in order, and the windows that want them."""
-    encodings = head.bundle.vocabulary.tokenizer.encode_batch(texts, add_special_tokens=False)
-    firsts = [first_pieces(encoding.offsets, spans) for encoding, spans in zip(encodings, words, strict=True)]
+def _words_in(head: Head, text: str, start: int, end: int) -> list[Span]:
+    found = (PLAIN_WORDS if head.bundle.config.words else WORDS).pre_tokenize_str(text[start:end])
+    return [(start + first, start + last) for _, (first, last) in found]
+
+
+def _parts(head: Head, sentences: Sequence[Sentence]) -> tuple[list[list[str]], list[list[int]]]:
+    """A file's words cut as `tag` cuts a text, so that both are read alike; and at which part each word starts."""
+    parts, edges = [], []
+
+    @cache
+    def parts_of(word: str) -> list[str]:
+        return [word[slice(*span)] for span in _words_in(head, f"{word} ", 0, len(word) + 1)] or [word]
+
+    for sentence in sentences:
+        cut = list(map(parts_of, sentence.words))
+        parts.append([part for word in cut for part in word])
+        edges.append([0, *accumulate(map(len, cut))])
+    return parts, edges
+
+
+def _windows(head: Head, words: Sequence[list[str]]) -> tuple[list[Any], list[Any], list[Any]]:
+    """For each sentence: each word's first piece, those places in order, and the windows that want them."""
+    encodings = head.bundle.vocabulary.tokenizer.encode_batch(list(map(" ".join, words)), add_special_tokens=False)
+    firsts = [first_pieces(encoding.offsets, _places(own)) for encoding, own in zip(encodings, words, strict=True)]
     places = [sorted({place for place in pieces if place is not None}) for pieces in firsts]
     return firsts, places, [head.frame.around(each.ids, wanted) for each, wanted in zip(encodings, places, strict=True)]
 
 
-def tag_words(head: Head, texts: Sequence[str], words: Sequence[list[Span]]) -> list[Tagged]:
-    firsts, places, windows = _windows(head, texts, words)
+def _tagged(head: Head, words: Sequence[list[str]]) -> list[Tagged]:
+    firsts, places, windows = _windows(head, words)
     results: list[Tagged] = []
     for pieces, wanted, outputs in zip(firsts, places, head.read(windows), strict=True):
         if not outputs:
@@ -122,15 +135,10 @@ def label_names(sentences: Sequence[Sentence]) -> list[str]:
 
 
 def lessons(head: Head, sentences: Sequence[Sentence], gold: list[list[Entity]]) -> list[Lesson]:
-    """Words are cut as `tag` cuts a text, so that each part of 12/48 learns its tag."""
     numbers, found = {_parsed(label): i for i, label in enumerate(head.config.labels)}, []
-    texts, words = _joined(sentences)
-    parts = list(map(_words_in, texts))
-    for right, whole, cut, firsts, places, windows in zip(
-        gold, words, parts, *_windows(head, texts, parts), strict=True
-    ):
+    parts, starts = _parts(head, sentences)
+    for right, edges, firsts, places, windows in zip(gold, starts, *_windows(head, parts), strict=True):
         tags = [numbers.get(("O", "entity"), 0)] * len(firsts)
-        edges = [bisect_left(cut, (start, 0)) for start, _ in whole] + [len(cut)]
         for index, begins, kind in _word_roles([(edges[a], edges[b + 1] - 1, kind) for a, b, kind in right]):
             tags[index] = numbers.get(("B" if begins else "I", kind), numbers.get(("S", kind), tags[index]))
         at = dict(zip(reversed(firsts), reversed(tags), strict=True))
@@ -142,8 +150,8 @@ def lessons(head: Head, sentences: Sequence[Sentence], gold: list[list[Entity]])
 def score(_: Head, sentences: Sequence[Sentence], gold: list[list[Entity]], results: Sequence[Tagged]) -> Scored:
     cases, right_words = [], 0
     shared, given, wanted = Counter[str](), Counter[str](), Counter[str]()
-    for text, words, right, (tags, confidence) in zip(*_joined(sentences), gold, results, strict=True):
-        found = entities(tags)
+    for sentence, right, (tags, confidence) in zip(sentences, gold, results, strict=True):
+        text, words, found = " ".join(sentence.words), _places(sentence.words), entities(tags)
         both = set(right) & set(found)
         for counts, some in (shared, both), (given, found), (wanted, right):
             counts.update(kind for _, _, kind in some)
@@ -171,11 +179,6 @@ def _parsed(tag: str) -> tuple[str, str]:
 def _word_roles(found: list[Entity]) -> set[tuple[int, bool, str]]:
     """BIO tags in effect, whatever the scheme was."""
     return {(index, index == first, kind) for first, last, kind in found for index in range(first, last + 1)}
-
-
-def _joined(sentences: Sequence[Sentence]) -> tuple[list[str], list[list[Span]]]:
-    """Each one's text, and where its words lie in it."""
-    return [" ".join(each.words) for each in sentences], [_places(each.words) for each in sentences]
 
 
 def _places(words: Sequence[str]) -> list[Span]:
