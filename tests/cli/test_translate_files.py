@@ -74,3 +74,10 @@ def test_xml_stays_well_formed_with_any_term(command, trained, tmp_path):
 def test_a_file_of_keys_and_strings_is_refused(command, trained, tmp_path):
     (tmp_path / "a.po").write_text('msgid "Hund"\n')
     assert "XLIFF" in command("translate", trained, tmp_path / "a.po", status=2)[1]
+
+
+def test_the_training_tables_source_column_is_remembered(command, pairs, tiny, tmp_path):
+    rows = "".join(f"{source}\t{target}\n" for source, target in [("Original", "Text"), *pairs[:100]])
+    (path := tmp_path / "a.tsv").write_text(rows, encoding="utf-8")
+    loomlet.train("translate", path, source="Original", target="Text", out=tmp_path / "m", steps=1, settings=tiny)
+    assert "column Original" in command("translate", tmp_path / "m", path, "--header", "--beam", 1)[1]

@@ -207,3 +207,11 @@ def test_a_header_names_the_words_column(file):
     path = file("t.tsv", "sentence\tword\ttag\ns0\tAda\tB-PER\n")
     for layout in Layout(), Layout(text=("Word",), label="tag"):
         assert [each[:2] for each in read_sentences([path], layout)] == [(["Ada"], ["B-PER"])]
+
+
+def test_a_pair_with_no_header_keeps_its_learnt_order(file):
+    trained_on = open_columns(
+        file("a.csv", "It is Ada.,Who is it?,1\n"), Layout(text=("2", "1"), label="3", header=False), CLASSES
+    )
+    needs = Needs(texts=(2,), remembered=trained_on.columns())
+    assert open_columns(file("b.csv", "It is Bo.,Who is that?\n"), Layout(), needs).text == [1, 0]

@@ -15,6 +15,7 @@ from .options import HARDWARE, JSON, MODEL, OUT, PATH, SEARCH, TABLE, TEXT
 
 if TYPE_CHECKING:
     from loomlet.data.columns import Layout
+    from loomlet.store.folder import FolderConfig
 
 HTML, MARKDOWN = (".html", ".htm"), (".md", ".markdown")
 DOCUMENTS = *HTML, *MARKDOWN, ".vtt", ".xml"  # read whole, since their markup may span lines
@@ -69,7 +70,7 @@ def translate(
     if suffix in XLIFF:
         loaded.translate_xliff(file, out, **options)
     elif layout != Layout() or suffix in set(TABLES) - {".tsv"}:  # a tab ends a sentence anyway
-        layout = replace(layout, text=layout.text or _columns_in(loaded.bundle.config.languages[0], file, layout))
+        layout = replace(layout, text=layout.text or _source_column(loaded.bundle.config, file, layout))
         write_translations(Source.of(file, layout, Needs()), run, out, json)
     elif file and suffix in DOCUMENTS and not in_rows:
         copied, prose = zip(*_parts(read_text(file), suffix), strict=True)
@@ -97,14 +98,17 @@ def _well_formed(document: str, suffix: str) -> str:
     return OTHER_ENCODING.sub(r"\1utf-8", document, 1) if document.lstrip().startswith("<") else document
 
 
-def _columns_in(language: str | None, file: Path | None, layout: Layout) -> tuple[str, ...]:
-    """The table's column that is named for the language, if it has exactly one, and that holds no mere codes."""
+def _source_column(config: FolderConfig, file: Path | None, layout: Layout) -> tuple[str, ...]:
+    """That which is named for the source language, or as in training, and holds no mere codes."""
     from loomlet.data.parallel import columns_called
     from loomlet.data.tables import open_table
 
-    if not (language and file and file.is_file()) or layout.header is False:
+    if not (file and file.is_file()) or layout.header is False:
         return ()
     table = open_table(file, header=True, sheet=layout.sheet)
     names = table.names or []
-    found = [i for i in columns_called(language, names) if any(WORDS.search(row[i]) for row in table.sample)]
-    return (names[found[0]],) if len(found) == 1 else ()
+    for name in filter(None, [config.languages[0], config.source if config.header else None]):
+        found = [i for i in columns_called(name, names) if any(WORDS.search(row[i]) for row in table.sample)]
+        if len(found) == 1:
+            return (names[found[0]],)
+    return ()

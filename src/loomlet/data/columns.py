@@ -107,6 +107,9 @@ def open_columns(path: Path, layout: Layout, needs: Needs, lines: Iterator[str] 
         label = _remembered_label(table, text, needs.remembered)
     if label in text:
         raise LoomletError(f"--text and --label are the same column of {path}. Pick from: {table.describe()}.")
+    known = needs.remembered
+    if known and known.header and not layout.choice and all(map(table.find, known.choice)):
+        layout = replace(layout, choice=known.choice)
     choice = _choice_columns(table, layout, [*text, label]) if needs.choices else []
     text = text or (_context_columns(table, [label, *choice]) if choice else _text_columns(table, label, needs))
     label = _label_column(table, text + choice, needs) if needs.labelled and label is None else label
@@ -224,6 +227,8 @@ def _text_columns(table: Table, label: int | None, needs: Needs) -> list[int]:
     prose = _mostly(table, lettered, lambda cell: " " in cell or (len(cell) > 8 and not cell.isascii()))
     for found in _named(table, free, "text"), _named(table, free, rf"(.*[-.])?({TEXT})"), prose, lettered, free:
         if len(found) == needs.texts[0]:
+            if not table.names and (known := needs.remembered) and not known.header:
+                return sorted(found, reverse=int(known.text[0]) > int(known.text[-1]))
             by_length = needs.short_first and bool(table.names)
             lengths = {index: by_length * sum(len(row[index]) for row in table.sample) for index in found}
             return sorted(found, key=lambda index: ((index in second) - (index in first), lengths[index]))

@@ -55,9 +55,9 @@ def needs_of(head: Head) -> Needs:
     """The same with what the head has learnt: its labels, its columns, and how many texts it reads."""
     config, labels = head.config, Labels.of(head.config)
     needs = replace(needs_for(config.kind), remembered=config.columns)
-    if config.columns and not needs.choices:
-        names = [config.columns.text] * config.columns.header
-        needs = replace(needs, texts=(len(config.columns.text),), learnt=frozenset(names))
+    if known := config.columns:
+        texts = needs.texts if needs.choices else (len(known.text),)
+        needs = replace(needs, texts=texts, learnt=frozenset([known.text] * known.header))
 
     def is_label(cell: str) -> bool:
         return all(map(labels.find, label_set(cell) if config.multi_label else [cell]))
