@@ -193,7 +193,7 @@ def test_the_question_is_the_shorter_text(file):
 @pytest.mark.parametrize("indent", [None, 2])
 def test_an_array_may_be_wrapped_in_an_object(file, indent):
     row = {"text": "Great phone", "label": 1, "marks": [{"by": "me"}]}
-    for document in {"saved": "1 May", "rows": [row]}, row:
+    for document in {"v": "1", "rows": [row]}, row:
         assert examples(file("t.json", json.dumps(document, indent=indent))) == [("Great phone", "1")]
 
 

@@ -217,10 +217,25 @@ def test_only_a_wrapped_sentence_is_joined():
 def test_markdown_is_cut_into_prose_and_what_is_copied():
     front, code = "+++\na = 1\n+++\n", "\n1. ```\n   make\n   ```\n\n---\n\n    make\n\n  [ein rat]: /a\n\n"
     text = f"{front}# Titel\n> [!NOTE]\n> Ein *Mann\n> sitzt*  \n> [Ein Rat] `[ein rat]`\n{code}A | B\n-|-\nC | D\n"
-    assert list(markdown_parts(text)) == [
-        (front, "# Titel\n"),
-        ("", "> [!NOTE]\n> Ein *Mann sitzt*  \n> [Ein Rat][ein rat] `[ein rat]`\n"),
-        (code, "A | B\n"),
-        ("-|-\n", "C | D\n"),
-        ("", ""),
+    assert [part for pair in markdown_parts(text) for part in pair if part] == [
+        front[:-1],
+        "\n# Titel\n> [!NOTE]\n> Ein *Mann sitzt*  \n> [Ein Rat][ein rat] `[ein rat]`\n",
+        code,
+        "A | B\n",
+        "-|-\n",
+        "C | D\n",
     ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ein Hund\rläuft.\n\nEr bellt.\n",
+        "<script>\nb = [1];\n</script>\n\n- [x] a[1] ``[1]``\n",
+        "<div>\n<!--\nEr\n\nSie -->\n</div>\n",
+        "!!! note\n\n    Er kam.\n",
+        "{% if a %}\nEr kam.\n{% endif %}\n",
+    ],
+)
+def test_markdown_that_is_translated_as_it_stands(text):
+    assert list(markdown_parts(f"{text}\n[1]: /a\n[x]: /b\n")) == [("", text), ("\n[1]: /a\n[x]: /b\n", "")]

@@ -82,7 +82,7 @@ def translate(
 
 
 def _parts(document: str, suffix: str) -> Iterable[tuple[str, str]]:
-    """Each stretch to copy, with the text to translate that follows it."""
+    """Pairs of what to copy and what to translate."""
     from loomlet.data.markdown import markdown_parts
     from loomlet.data.wrapping import unwrapped
 

@@ -15,12 +15,14 @@ _NOT_IN_URL = r"\s<>\"()\\|`\u3000-\u303f\uff00-\uffef\p{Extended_Pictographic}"
 _RUNS_ON = rf"{SCRIPTS_WITHOUT_SPACES}\p{{Hangul}}"  # words that may follow an address with no space
 _URL_REST = rf"(?:[^{_NOT_IN_URL}{_RUNS_ON}]|(?<=[/=])[{_RUNS_ON}]++|\([^{_NOT_IN_URL}]*+\))+(?<![.,;:!?'’“”„«»\]])"
 _NAME = r"[\p{Latin}\d_-]"
+FRONT_MATTER = r"\A(?P<rule>---|\+\+\+)\n(?:\w++ ?[:=]|#).*?\n(?P=rule)(?=\n)"
 _QUOTE = "&(?:quot|[blr]dquo|[lr]aquo);"
 _LINKED = r"""\](?:\([^][()\s]++(?: "[^"\n]*+")?\)|\[(?:[\w.-]*+|[^][\p{Lu}\n]++)\])"""  # a link's end
 _UNTRANSLATED = r"""(?!html|body)(?=[^<>]*\stranslat(?:e=["']?no|able=["']false)\b[^<>]*+(?<!/)>)[\w:]++"""
 _KINDS = {
     # What is no part of any sentence: in XML and HTML, in Markdown, and in WebVTT.
     "block": r"<\?[^<>]*\?>|<!(?i:doctype)[^<>[]*+(?:\[.*?\]\s*+)?>|<!\[CDATA\[|\]\]>"
+    rf"|{FRONT_MATTER}"
     r"|(?<![^\n]) *+(?P<fence>`{3,}+|~{3,}+)[^`~\n]*+(?:(?=\n).*?\n *+(?P=fence)|$)"
     r"|\[![A-Z]++\]|(?<![^\n])\[\^[\w-]++\]:"
     r"|\AWEBVTT[^\n]*+(?:\n[A-Za-z][\w-]*+[:=][^\n]*+)*+"

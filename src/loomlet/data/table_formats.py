@@ -129,7 +129,7 @@ def array_records(path: Path, lines: Iterable[str]) -> list[tuple[int, dict[str,
     """The objects of a JSON array, which an export may have wrapped in an object. Each one's number is its line."""
     if isinstance(document := json_document(path, lines), dict):
         arrays = [x for x in document.values() if isinstance(x, list) and x and isinstance(x[0], dict)]
-        is_wrapper = len(arrays) == 1 and _text_size(arrays[0]) > _text_size([document])
+        is_wrapper = len(arrays) == 1 and _text_size(arrays[0]) > 10 * _text_size([document])
         document = arrays[0] if is_wrapper else [document]
     records = list(enumerate(document, 1))
     for number, record in records:

@@ -9,9 +9,9 @@ Span = tuple[int, int]  # of characters, without the end
 # As CoNLL-2003 has them, since a published tagger has learnt nothing about the rest of a word such as "M." or "4-55".
 _LETTER = rf"[^\s\p{{P}}\p{{S}}{SCRIPTS_WITHOUT_SPACES}]"
 WORDS = splitter(
-    rf"(?:\p{{Lu}}\.)+(?!{_LETTER})|\A\d+\.(?=\s)|(?:[\p{{Katakana}}ー]\p{{M}}*)+"  # initials, a list's number, a loan word
-    r"|[A-Za-z]+(?=n['’]t\b)|(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b"
-    rf"|{_LETTER}+(?:(?:[-.@&]|(?<=O)['’]){_LETTER}+)*|\S[\p{{M}}\x{{200d}}]*"
+    rf"(?:\p{{Lu}}\.)+(?!{_LETTER})|\A\d+\.(?=\s)"  # initials, and a list's number
+    r"|(?:[\p{Katakana}ー]\p{M}*)+|[A-Za-z]+(?=n['’]t\b)|(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b"
+    rf"|{_LETTER}+(?:(?:[-@&]|\.(?!\p{{Lu}}\p{{Ll}})|(?<=O)['’]){_LETTER}+)*|\S[\p{{M}}\x{{200d}}]*"
 )
 PLAIN_WORDS = splitter()  # as models of words have them
 LONG = 600  # characters; taggers are trained on sentences, and do worse on a whole document
