@@ -78,6 +78,7 @@ def test_a_thousands_separator_is_not_taken_for_a_decimal_point():
         return similarity.references(None, [Example(("a",), label, Path("t.csv"), 1) for label in labels])
 
     assert scores("5", "2,333") + scores("910", "2,198", "0,5") == [5, 2.333, 910, 2.198, 0.5]
+    assert scores("105.125", "100") == [105.125, 100]
     with pytest.raises(LoomletError, match="thousands"):
         scores("910", "2,198")
 

@@ -107,6 +107,11 @@ def _parquet(out: Path, source: Path, names: list[str], added: Added) -> Iterato
         )
 
 
+def _fits_a_sheet(number: float) -> bool:
+    """It keeps 15 digits."""
+    return abs(number) < 1e15 or (abs(number) < 1e300 and float(f"{number:.15g}") == number)
+
+
 @contextmanager
 def _workbook(out: Path, header: list[str] | None) -> Iterator[Write]:
     from xlsxwriter import Workbook
@@ -120,9 +125,7 @@ def _workbook(out: Path, header: list[str] | None) -> Iterator[Write]:
         def write_cell(line: int, column: int, value: Any) -> int:
             if isinstance(value, time | timedelta) or (isinstance(value, date) and value.year >= 1900):
                 return sheet.write_datetime(line, column, value, styles.get(type(value).__name__, styles[""]))
-            if isinstance(value, int | float) and (
-                abs(value) < 1e15 or float(f"{value:.15g}") == value
-            ):  # a sheet keeps 15 digits
+            if isinstance(value, int | float) and _fits_a_sheet(value):
                 return sheet.write(line, column, value)
             if (text := cell_text(value)).startswith("<r>"):  # XlsxWriter would take it for its own markup
                 return sheet.write_rich_string(line, column, text[0], text[1], text[2:])

@@ -38,6 +38,6 @@ def hold_out[Item](
 
 
 def check_apart(valid: Sequence[str], train: Iterable[str]) -> None:
-    """For validation data that the user gave. Published sets share a few texts, which is no matter."""
+    """Warn of texts on both sides. Even published sets share a few, which is no matter."""
     if (seen := len({text.casefold() for text in valid}.intersection(map(str.casefold, train)))) > 0.1 * len(valid):
         log.warning("Validation texts that are also trained on, and so make the scores too good: %s.", f"{seen:,}")

@@ -20,6 +20,7 @@ LIST_MARKER = Pattern(
     r"|\s*+[-–—](?=[^\W\d_])"  # a speaker's dash
 )
 BRACKETED = Pattern(r"\s*+[(\[]([^][()]++)[])]\s*+")
+# Between two links, or two elements that touch and are neither styles nor a tool's tags.
 SEAM = Pattern(rf"(?i)</a>\s*<a\b|</(?!(?:{STYLES.pattern}|su[bp]|[cg]|inline)\b)[a-z][^<>]*><[a-z]")
 TIME_CODE = Pattern(r"\s*[\d:.,]+\s*-->\s*\d+:\d\d")
 NO_WORD = Pattern(r"<(?:img|input|meta|link|svg|v)\b|<!|\{\\|\[?!\[|\[\^", re.I)  # markup of pages and subtitles

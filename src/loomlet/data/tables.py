@@ -147,7 +147,7 @@ def _settle(path: Path, rows: Iterator[Row], header: bool | HeaderTest, size: in
     head = list(islice(rows, size))
     at = _header_index(list(map(_stripped, head)), header)
     names, head = (None, head) if at is None else (_stripped(head[at]), head[at + 1 :] or list(islice(rows, 1)))
-    if names and head[2:] and head[1].cells[0:1] and head[1].cells[0].startswith('{"ImportId":'):
+    if names and head[2:] and "".join(head[1].cells).startswith('{"ImportId":'):
         del head[:2]  # the rest of Qualtrics' header
     width = len(names) if names else formats.usual_width(map(_stripped, head))[0]
 

@@ -46,10 +46,8 @@ def embed(bundle: StackBundle, frame: Frame, texts: Sequence[str], config: Embed
 
 def embed_words(bundle: StackBundle, frame: Frame, text: str) -> tuple[list[str], NDArray[np.float32]]:
     """A word's vector is the last state of its first piece."""
-    encoding, words = (
-        bundle.vocabulary.tokenizer.encode(text, add_special_tokens=False),
-        PLAIN_WORDS.pre_tokenize_str(text),
-    )
+    encoding = bundle.vocabulary.tokenizer.encode(text, add_special_tokens=False)
+    words = PLAIN_WORDS.pre_tokenize_str(text)
     firsts = first_pieces(encoding.offsets, [span for _, span in words])
     found = [(word, place) for (word, _), place in zip(words, firsts, strict=True) if place is not None]
     places, rows = np.unique(np.array([place for _, place in found], np.int64), return_inverse=True)

@@ -33,7 +33,8 @@ def references(_: Head | None, examples: Sequence[Example]) -> list[float]:
         return value
 
     values, parted = list(map(number, examples)), [x for x in examples if re.search("[.,]", x.label)]
-    if parted and all(THOUSANDS.fullmatch(x.label) for x in parted) and max(map(abs, values)) > 100:
+    has_hundreds = any(x.label.isdecimal() and value > 100 for x, value in zip(examples, values, strict=True))
+    if has_hundreds and parted and all(THOUSANDS.fullmatch(x.label) for x in parted):
         raise LoomletError(
             f"{place(parted[0].path, parted[0].line)}: the score {parted[0].label} may have a thousands separator. "
             "Write the scores without any, or this one with a fourth decimal."

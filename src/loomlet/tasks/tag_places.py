@@ -65,10 +65,8 @@ def with_tags(bundle: Bundle, sentences: Sequence[Tagged]) -> Iterator[list[int 
             yield list(each.tokens)
             continue
         edges, marks, outer = _word_edges(each, bundle.target), each.segment.marks, list[Span]()
-        lengths, words = (
-            np.arange(len(edges)) - np.arange(len(edges))[:, None],
-            _words_before(each, bundle.target)[edges],
-        )
+        lengths = np.arange(len(edges)) - np.arange(len(edges))[:, None]
+        words = _words_before(each, bundle.target)[edges]
         for span in its_spans:
             gains = next(scores) - next(scores) - LEAST_GAIN
             for mark, stand_in in each.stand_ins.items():
