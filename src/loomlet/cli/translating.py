@@ -83,12 +83,13 @@ def translate(
 
 def _parts(document: str, suffix: str) -> Iterable[tuple[str, str]]:
     """Pairs of what to copy and what to translate."""
-    from loomlet.data.markdown import markdown_parts
     from loomlet.data.wrapping import unwrapped
 
-    if suffix in MARKDOWN:
-        return markdown_parts(document)
-    return [("", unwrapped(document) if suffix in HTML else document)]
+    if suffix not in MARKDOWN:
+        return [("", unwrapped(document) if suffix in HTML else document)]
+    from loomlet.data.markdown import markdown_parts
+
+    return markdown_parts(document)
 
 
 def _well_formed(document: str, suffix: str) -> str:

@@ -34,10 +34,11 @@ def _unescaped(text: str) -> str:
     return ENTITY.sub(lambda entity: unescape(entity[0]), text)
 
 
-def _spans(text: str) -> list[tuple[int, int]]:
-    """Of its units. An entity is a letter of its word, a sign or a space."""
+def _placed_units(text: str) -> list[tuple[tuple[int, int], str]]:
+    """Each after its span. An entity is a letter of its word, a sign or a space."""
     shape = ENTITY.sub(lambda entity: "x" * len(entity[0]) if _unescaped(entity[0]).isalpha() else entity[0], text)
-    return [match.span() for match in WRITTEN_UNIT.finditer(shape) if _units(match[0])]
+    spans = (match.span() for match in WRITTEN_UNIT.finditer(shape))
+    return [(span, unit) for span in spans if (unit := "".join(_units(text[slice(*span)])))]
 
 
 def _folded(units: Units) -> Units:
@@ -99,8 +100,8 @@ class Glossary:
         """Whole words that cut into no mark, the longest first. The text starts at `offset` of the marks' line."""
         if self.lengths.keys().isdisjoint(_folded(_units(text))):
             return []
-        found, spans = [], _spans(text)
-        units = tuple("".join(_units(text[start:end])) for start, end in spans)
+        found, placed = [], _placed_units(text)
+        spans, units = [span for span, _ in placed], tuple(unit for _, unit in placed)
         for i, word in enumerate(folded := _folded(units)):
             for end in (i + length for length in self.lengths.get(word, ()) if i + length <= len(units)):
                 written = self.entries.get(folded[i:end], {})

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
-import regex
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
+from .patterns import Pattern
 from .pretrained import Pretrained
 from .unseen import INVISIBLE, as_seen
 
 WORD = r"[^\s\p{P}\p{Han}$+<=>^`|~]+|\S"  # BERT's words: a punctuation mark or an ideograph stands alone
+_WORDS = Pattern(WORD)
 UNKNOWN = "[no such word]"
 BYTES = sorted(pre_tokenizers.ByteLevel.alphabet())
 MARKER = BYTES.index("Ġ")  # a space
@@ -21,7 +22,7 @@ def splitter(word: str = WORD) -> pre_tokenizers.PreTokenizer:
 
 
 def words_of(text: str) -> list[str]:
-    return regex.findall(WORD, normalize("NFC", as_seen(text)))
+    return _WORDS.findall(normalize("NFC", as_seen(text)))
 
 
 def count_words(texts: Iterable[str], most: int) -> tuple[Counter[str], int]:
