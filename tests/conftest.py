@@ -1,3 +1,8 @@
+# ruff: noqa: E402
+from loomlet.cli.start_up import defer_imports
+
+defer_imports()  # as short commands do, so that on Python 3.15 every test also tries its code with lazy imports
+
 import functools
 import io
 import json

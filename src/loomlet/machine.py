@@ -7,6 +7,7 @@ import platform
 import sys
 from contextlib import suppress
 from functools import cache
+from importlib.util import source_hash
 from pathlib import Path
 
 import platformdirs
@@ -127,3 +128,9 @@ def cache_folder() -> Path:
         return platformdirs.user_cache_path("loomlet")
     except RuntimeError:
         raise LoomletError("This user has no home folder to keep a cache in. Set HOME to a folder.") from None
+
+
+def cache_key(facts: object, *sources: str) -> str:
+    """Changes with the facts, with Python's version, and with the files of Loomlet's that these patterns match."""
+    files = sorted(file for pattern in sources for file in Path(__file__).parent.glob(pattern))
+    return source_hash(b"".join([ascii(facts).encode(), *map(Path.read_bytes, files)])).hex()  # hashlib loads OpenSSL

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from loomlet.arrays import Array, Place, placed
 
-Ids = NDArray[np.int64]
+type Ids = NDArray[np.int64]
 
 
 def places_within(lengths: Ids) -> Ids:

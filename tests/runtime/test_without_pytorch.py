@@ -60,7 +60,7 @@ def test_a_short_command_imports_no_library_that_it_can_do_without():
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_preloading_maps_each_library_and_imports_none():
     code = """import sys, threading
-from loomlet.cli.preloading import BINARIES, preload
+from loomlet.cli.start_up import BINARIES, preload
 preload()
 for thread in threading.enumerate()[1:]:
     thread.join()

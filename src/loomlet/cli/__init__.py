@@ -9,6 +9,7 @@ import sys
 import time
 
 STARTED = time.monotonic()  # `--minutes` counts from here
+SHORT_COMMANDS = "translate", "generate", "predict", "embed"  # often over in a fraction of a second
 
 
 def main() -> None:
@@ -18,9 +19,11 @@ def main() -> None:
     succeeded = False
     atexit.register(lambda: succeeded and os._exit(0))  # it runs after the handlers of all that is imported later
     if "--help" not in sys.argv:
-        from .preloading import preload
+        from .start_up import defer_imports, preload
 
         preload()
+        if sys.argv[1:] and sys.argv[1] in SHORT_COMMANDS:
+            defer_imports()
     _run()
     succeeded = True
 

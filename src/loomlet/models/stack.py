@@ -20,9 +20,11 @@ from .module import Module, zeros
 @lru_cache(1)  # an encoder and its decoder share them
 def sinusoids(count: int, width: int, halves: bool, base: float = 10000) -> NDArray[np.float32]:
     """[count, width]: sines and cosines alternating, or as two halves."""
-    angles = np.arange(count)[:, None] / base ** (np.arange(0, width, 2) / width)
-    waves = np.stack([np.sin(angles), np.cos(angles)], 1 if halves else 2)
-    return waves.reshape(count, -1)[:, :width].astype(np.float32, order="C")
+    angles = 1 / base ** (np.arange(0, width, 2) / width)
+    # cos(p · angle) + i sin(p · angle) is the p-th power of one turn, and a product is far quicker than a sine.
+    turned = np.vander(np.exp(1j * angles), count, increasing=True).T
+    waves = np.stack([turned.imag, turned.real], 1 if halves else 2, dtype=np.float32)
+    return np.ascontiguousarray(waves.reshape(count, -1)[:, :width])
 
 
 class Stack(Module):

@@ -14,8 +14,8 @@ from loomlet.packing import Pack, Reach
 
 from .beams import Beams
 from .carrying import Carrying
-from .engine import Engine, engine
-from .noise import draw, noise, same_noise
+from .dropout import draw, noise, same_noise
+from .engines import Engine, engine
 from .quantised import Quantised
 from .rules import AdamRule, Move, Tensors
 

@@ -15,7 +15,7 @@ from loomlet.packing import Ids, places_within
 
 from .beams import Beams
 
-Floats = NDArray[np.floating]
+type Floats = NDArray[np.floating]
 MORE_BEAM = 2
 
 

@@ -13,8 +13,8 @@ from torch.nn import functional as F
 from loomlet.packing import Pack
 
 from . import plain
-from .engine import engine
-from .noise import Dropout
+from .dropout import Dropout
+from .engines import engine
 
 WIDEST_HEAD = 192
 flash = torch.ops.aten._flash_attention_forward  # the public `varlen_attn` calls this, and offers no dropout

@@ -11,8 +11,8 @@ from loomlet.packing import Pack, Reach
 
 from .beams import extend_beams as extend_beams
 from .carrying import offers as offers
-from .engine import engine
-from .noise import Dropout
+from .dropout import Dropout
+from .engines import engine
 from .quantised import Quantised
 from .quantising import rotate, rounded, unpacked
 from .rules import AdamRule, Move, Tensors

@@ -17,7 +17,7 @@ from .replay import Replayed, borrowed, pack_of
 from .workers import by_length, each_batch
 
 BATCH_TOKENS = 510
-Outputs = NDArray[np.float32]
+type Outputs = NDArray[np.float32]
 
 
 class Reading(NamedTuple):

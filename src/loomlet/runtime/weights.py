@@ -1,6 +1,5 @@
 """Giving an opened model its weights. In int8 they are prepared once, kept on the disk, and mapped from there."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from loomlet import ops
 from loomlet.arrays import NUMPY, Place, placed
 from loomlet.errors import LoomletError
 from loomlet.files import write_text
-from loomlet.machine import cache_folder, memory
+from loomlet.machine import cache_folder, cache_key, memory
 from loomlet.messages import log
 from loomlet.models.layers import Linear
 from loomlet.models.network import Network
@@ -40,7 +39,7 @@ def _check_room(network: Network) -> None:
 def _cached(stored: Stored) -> Arrays:
     """A model has one file in the cache, which is replaced when the model changes."""
     origin = str(stored.files[0].resolve())
-    path = cache_folder() / "int8" / f"{hashlib.sha256(origin.encode(errors='replace')).hexdigest()[:24]}.arrays"
+    path = cache_folder() / "int8" / f"{cache_key(origin)}.arrays"
     stamp = _stamp(stored)
     with suppress(OSError, TypeError, ValueError):
         arrays, its_stamp = map_arrays(path)
@@ -53,7 +52,7 @@ def _cached(stored: Stored) -> Arrays:
     arrays = in_int8(stored)
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _remove_unused(path)
+        _remove_unused(path, origin)
         write_text(path.with_suffix(".origin"), origin)
         write_arrays(path, arrays, stamp)
         return map_arrays(path)[0]
@@ -65,17 +64,14 @@ def _cached(stored: Stored) -> Arrays:
 def _stamp(stored: Stored) -> str:
     """Changes with the weights' files, the model's settings and the code that prepares them."""
     facts = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, stored.files)]
-    digest = hashlib.sha256(f"{facts} {stored.bundle.config!r} {adds_in_16_bits()}".encode())
-    for source in sorted(file for pattern in SOURCES for file in Path(__file__).parents[1].glob(pattern)):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()
+    return cache_key((facts, stored.bundle.config, adds_in_16_bits()), *SOURCES)
 
 
-def _remove_unused(path: Path) -> None:
+def _remove_unused(path: Path, origin: str) -> None:
     """Whatever else the model has in the cache, and the weights of models that have been deleted or moved."""
     for note in path.parent.glob("*.origin"):
         with suppress(OSError):
-            if note.stem == path.stem or not Path(note.read_text(encoding="utf-8")).exists():
+            if (its_origin := note.read_text(encoding="utf-8")) == origin or not Path(its_origin).exists():
                 for file in set(path.parent.glob(f"{note.stem}.*")) - {path}:
                     file.unlink()
 

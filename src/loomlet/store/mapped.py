@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from loomlet.arrays import LINE
 from loomlet.files import replacing
 
-Arrays = dict[str, NDArray[Any]]
+type Arrays = dict[str, NDArray[Any]]
 
 
 def write_arrays(path: Path, arrays: Arrays, facts: Any) -> None:

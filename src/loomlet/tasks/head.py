@@ -18,7 +18,7 @@ from loomlet.store.bundles import StackBundle
 
 from .windows import Frame
 
-Floats = NDArray[np.floating[Any]]
+type Floats = NDArray[np.floating[Any]]
 Texts = tuple[str, ...]  # one text, or a pair
 DIGITS = 6  # of a confidence or a score
 

@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor
 from torch.autograd import Function
 
-from loomlet.ops.noise import Dropout
+from loomlet.ops.dropout import Dropout
 from loomlet.packing import Pack
 
 from . import running

@@ -5,13 +5,12 @@ the kernels' source and the processor, so a warm start does not import Numba.
 """
 
 import ctypes
-import hashlib
 import math
 import os
 import struct
 import sys
 import threading
-import zipfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -24,15 +23,17 @@ from typing import Any
 import llvmlite
 import numpy as np
 from llvmlite import binding
+from msgspec import msgpack
 
 from loomlet.arrays import BF16, Array
 from loomlet.files import replacing
-from loomlet.machine import cache_folder, processor
+from loomlet.machine import cache_folder, cache_key, processor
 from loomlet.messages import log
-from loomlet.ops.engine import engine
+from loomlet.ops.engines import engine
 
 from .arena import is_lent
 
+SOURCES = "ops/cpu/kernels/*.py", "ops/cpu/blocking.py", "ops/cpu/compiler.py", "ops/constants.py"
 _first_byte = ctypes.c_char.from_buffer
 _loading = threading.Lock()
 _kernels: dict[str, tuple[int, str, struct.Struct]] = {}  # address, signature, packer
@@ -65,7 +66,7 @@ def dismiss_team() -> None:
 
 
 def _before_fork() -> None:
-    """A child that went on to import PyTorch would wait for threads that it lacks. `engine.py` sees to the others."""
+    """A child that went on to import PyTorch would wait for threads that it lacks. `engines.py` sees to the others."""
     if "torch" not in sys.modules:
         dismiss_team()
 
@@ -82,29 +83,20 @@ def target_machine() -> binding.TargetMachine:
     return target.create_target_machine(processor().name, features, opt=3, jit=True)
 
 
-def _cache_file() -> Path:
-    digest = hashlib.sha256(f"{processor().name} {sorted(processor().features)} {llvmlite.__version__}".encode())
-    here = Path(__file__).parent
-    shared = [here / "blocking.py", here / "compiler.py", here.parent / "constants.py"]
-    for source in shared + sorted(here.glob("kernels/*.py")):
-        digest.update(source.read_bytes())
-    return cache_folder() / "kernels" / f"{digest.hexdigest()[:24]}.zip"
-
-
 def _objects() -> dict[str, bytes]:
     """Object code under "name signature", from the cache or else compiled now."""
-    path = _cache_file()
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
+    facts = processor().name, sorted(processor().features), llvmlite.__version__
+    path = cache_folder() / "kernels" / cache_key(facts, *SOURCES)
+    with suppress(OSError, zlib.error):
+        return msgpack.decode(zlib.decompress(path.read_bytes()))
     log.info("Compiling kernels for this processor. This happens once.")
     from .compiler import compile_kernels
 
     objects = compile_kernels()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-            for name, code in objects.items():
-                archive.writestr(name, code)
+        with replacing(path) as draft:
+            draft.write_bytes(zlib.compress(msgpack.encode(objects), level=0))  # for its checksum alone
     except OSError as error:
         log.warning("Cannot keep the kernels in %s (%s), so each start compiles them.", path.parent, error)
     return objects

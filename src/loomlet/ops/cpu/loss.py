@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from loomlet.ops.engine import engine
+from loomlet.ops.engines import engine
 
 from .arena import empty
 from .launch import launch

@@ -9,8 +9,8 @@ from torch.autograd import Function
 from loomlet.machine import processor
 from loomlet.ops import plain
 from loomlet.ops.constants import activation_number
-from loomlet.ops.engine import engine
-from loomlet.ops.noise import NO_DROPOUT, Dropout
+from loomlet.ops.dropout import NO_DROPOUT, Dropout
+from loomlet.ops.engines import engine
 from loomlet.ops.quantised import Quantised
 
 from .arena import empty

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.autograd import Function
 
 from loomlet.arrays import dense
-from loomlet.ops.engine import engine
-from loomlet.ops.noise import Dropout
+from loomlet.ops.dropout import Dropout
+from loomlet.ops.engines import engine
 
 from . import running
 from .arena import empty

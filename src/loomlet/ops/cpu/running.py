@@ -8,8 +8,8 @@ from loomlet.machine import processor
 from loomlet.ops.beams import HORIZON, Beams
 from loomlet.ops.carrying import Carrying
 from loomlet.ops.constants import activation_number
-from loomlet.ops.engine import engine
-from loomlet.ops.noise import Dropout
+from loomlet.ops.dropout import Dropout
+from loomlet.ops.engines import engine
 from loomlet.ops.quantised import Quantised
 from loomlet.packing import Pack, Reach
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from loomlet.ops.engine import engine
+from loomlet.ops.engines import engine
 from loomlet.ops.rules import AdamRule, Move, Tensors
 
 from .launch import launch, threads_for
