@@ -1,16 +1,21 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
-.PHONY: demo test check gensim
+.PHONY: demo test test-newest check gensim
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/loomlet demo
 
 # The tests expect a CPU's arithmetic. On a GPU, also run: .venv/bin/pytest tests/ops/test_cuda.py
-test: .venv/installed .venv/gensim
+test: $(VENV)/installed $(VENV)/gensim
 	CUDA_VISIBLE_DEVICES= $(BIN)/pytest -q
 
-check: .venv/installed
+# On the Python that users have, whose lazy imports the tests then try. The pinned PyTorch has no build for it.
+test-newest:
+	$(MAKE) test PYTHON=python3.15 VENV=.venv-newest UNPINNED=torch
+
+check: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -25,11 +30,12 @@ gensim:
 	sed -i.old '/fastss\.c/d; /^from \.levenshtein/d' "$$source/setup.py" "$$source/gensim/similarities/__init__.py" && \
 	$(PYTHON) -m pip install --quiet "$$source"
 
-.venv/installed: pyproject.toml constraints.txt .python-version
-	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+$(VENV)/installed: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear $(VENV)
+	grep -v '^$(UNPINNED)==' constraints.txt > $(VENV)/constraints.txt
+	$(BIN)/pip install --quiet --constraint $(VENV)/constraints.txt --editable '.[dev]'
 	touch $@
 
-.venv/gensim: .venv/installed
+$(VENV)/gensim: $(VENV)/installed
 	$(MAKE) gensim PYTHON=$(BIN)/python
 	touch $@

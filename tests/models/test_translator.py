@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 from torch import nn
@@ -106,3 +108,5 @@ def test_the_same_block_makes_gpt2_and_bert():
 def test_sinusoids():
     assert sinusoids(2, 4, halves=False)[1].tolist() == pytest.approx([0.841471, 0.540302, 0.01, 0.99995], abs=1e-6)
     assert sinusoids(2, 4, halves=True)[1].tolist() == pytest.approx([0.841471, 0.01, 0.540302, 0.99995], abs=1e-6)
+    far = [wave(angle) for angle in (8000, 80) for wave in (math.sin, math.cos)]
+    assert sinusoids(8001, 4, halves=False)[-1].tolist() == pytest.approx(far, abs=1e-7)

@@ -55,6 +55,7 @@ def test_a_short_command_imports_no_library_that_it_can_do_without():
     trace = subprocess.run(command, input="the it on", capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
     assert imported & {"numpy", "torch", "numba", "pydantic", "rich", "psutil", "logging", "regex"} == {"numpy"}
+    assert ("numpy.linalg" in imported) == (sys.version_info < (3, 15))  # from then on, imports are lazy
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
