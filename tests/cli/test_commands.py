@@ -81,6 +81,9 @@ def test_demo(command):
         ("train translate a b --precision int4", "'auto', 'int8', 'int16', 'bf16' or 'fp32'"),
         ("train translate missing.de missing.en", "missing.de"),
         ("train lm a --valid b c", "Is c for validation or training?"),
+        ("train lm --valid dev1 dev2 train", "Is dev2 for validation or training?"),
+        ("train lm --valid dev/a dev/b train", "Is dev/b for validation or training?"),
+        ("train lm --valid dev train1 train2", "does not exist"),
         ("translate nowhere", "not a model folder"),
     ],
 )

@@ -79,6 +79,11 @@ def test_errors_reach_the_client(api, options, error, message):
         api.completions.create(**{"model": "writer", "prompt": "a"} | options)
 
 
+def test_a_chat_client_is_told_where_to_go(api):
+    with pytest.raises(openai.NotFoundError, match="/v1/completions"):
+        api.chat.completions.create(model="writer", messages=[{"role": "user", "content": "a"}])
+
+
 @pytest.mark.parametrize("form", [{}, {"encoding_format": "float"}])
 def test_embeddings(api, client, form):
     found = api.embeddings.create(model="tag", input=[TEXT, "b"], **form)

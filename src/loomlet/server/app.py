@@ -30,6 +30,7 @@ ROUTES: dict[str, dict[str, Any]] = {
         "/translate": libretranslate.translate,
         "/predict": predicting.predict,
         "/v1/completions": openai.completions,
+        "/v1/chat/completions": openai.chat,
         "/v1/embeddings": openai.embeddings,
         "/languages": libretranslate.languages,
         "/page/attention": pages.attention,

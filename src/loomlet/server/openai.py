@@ -109,6 +109,11 @@ async def completions(request: Request) -> Response:
     return reply(head | {"choices": whole, "usage": _usage(generations, asked.n)})
 
 
+async def chat(_: Request) -> Response:
+    """Most of OpenAI's clients try this first."""
+    raise Refusal(404, "These models continue a text, and do not chat. Send a `prompt` to /v1/completions.")
+
+
 def _sampling(asked: Completion, fields: dict[str, Any]) -> Sampling:
     for key, neutral in (NEUTRAL | {"logprobs": None}).items():
         if fields.get(key) not in (None, neutral, asked.n if key == "best_of" else None):
