@@ -46,3 +46,15 @@ def test_the_command_draws_text_as_text(trained, command, tmp_path):
 
 def test_the_parts_of_a_character_are_named_for_it(trained):
     assert loomlet.load(trained).attention("Paul 犬", "encoder").keys[-3:] == ["犬"] * 3
+
+
+@pytest.mark.parametrize("text", [f"{TEXT} Es ist drei Uhr.", "ES IST DREI UHR.", "Es ist {hour} Uhr."])
+def test_the_map_is_of_what_translate_gives(trained, text):
+    model = loomlet.load(trained)
+    found = model.attention(text)
+    assert "".join(found.queries).replace("<eos>", "").lower() == model.translate(text).replace(" ", "").lower()
+    assert found.weights.sum(3) == pytest.approx(1, abs=1e-4)
+
+
+def test_a_mask_may_have_any_familys_spelling(tiny_checkpoint):
+    assert "[MASK]" in loomlet.load(tiny_checkpoint("bert")).attention("Der <mask> schläft.").keys

@@ -117,7 +117,7 @@ class Predictor(Model):
         if kind:
             raise LoomletError("Only a translator has several kinds of attention. Leave --kind out.")
         with self.engine.running():
-            return stack_attention(self.bundle, checked_text(text))
+            return stack_attention(self.bundle, self.frame, checked_text(text))
 
 
 def _inputs(inputs: Any, layout: Layout, needs: Needs) -> Iterator[Texts]:

@@ -1,6 +1,7 @@
 """The `attention` command."""
 
 import math
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,8 +41,10 @@ def attention(
     from loomlet.api.loading import load
 
     figure = draw(load(model, **hardware).attention(text, kind), layer, head)
-    with output_file(out) as file:
+    with output_file(out) as file, warnings.catch_warnings(record=True) as caught:
         figure.savefig(file, format=out.suffix[1:], dpi=min(150, 4000 / figure.get_figwidth()))
+    if any("Glyph" in str(each.message) for each in caught):
+        log.warning("Matplotlib's font lacks some of these characters. The page of `loomlet serve` can show them.")
     log.info("Wrote %s. Each row shows where that token looks.", out)
 
 

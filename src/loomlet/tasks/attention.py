@@ -9,12 +9,11 @@ import numpy as np
 import torch
 from msgspec import field
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 from torch import Tensor
 
 from loomlet import ops
 from loomlet.arrays import as_numpy
-from loomlet.config.generation import Lengths
-from loomlet.data.unseen import as_seen
 from loomlet.data.vocabulary import Vocabulary
 from loomlet.errors import LoomletError
 from loomlet.models.block import CrossAttention, Packed, SelfAttention
@@ -24,7 +23,9 @@ from loomlet.packing import Pack, Ragged
 from loomlet.store.bundles import StackBundle
 from loomlet.store.folder import Bundle
 
-from .translation_search import Source, search
+from .fill import with_masks
+from .translating import Part, passes
+from .windows import Frame
 
 MOST_TOKENS = 128
 
@@ -61,35 +62,45 @@ class Watching(Packed, frozen=True):
 
 
 @torch.no_grad()
-def stack_attention(bundle: StackBundle, text: str) -> Attention:
+def stack_attention(bundle: StackBundle, frame: Frame, text: str) -> Attention:
     if bundle.config.words:
         raise LoomletError("This is a model of words, with no attention. Use a Transformer.")
     vocabulary = bundle.vocabulary
-    ids, pack = _checked(text, vocabulary.tokenizer.encode(text).ids, bundle.config.model.max_positions)
+    tokens = frame.one(with_masks(vocabulary, text)[0]).ids
+    _check_length(text, tokens, min(MOST_TOKENS, frame.length))
+    ids, pack = Ragged.of([tokens]).on(ops.engine().device)
     bundle.network.decode(ids, context := Watching(pack))
-    return _attention(names := _names(vocabulary, ids.tolist()), names, context.own)
+    return _attention(names := _names(vocabulary, tokens, {}), names, context.own)
 
 
 @torch.no_grad()
 def translator_attention(bundle: Bundle, text: str, kind: str) -> Attention:
-    """In the decoder, a query is named for the token that it goes on to write."""
-    network, config, (direction, text) = bundle.network, bundle.config, bundle.source.direction(text)
-    if kind not in (kinds := ["cross"] if config.model.recurrent else ["cross", "encoder", "decoder"]):
+    """Of the passes that `translate` makes, along a diagonal: no sentence sees another."""
+    if kind not in (kinds := ["cross"] if bundle.config.model.recurrent else ["cross", "encoder", "decoder"]):
         raise LoomletError(f"This model has no attention of the kind {kind!r}. Choose from: {', '.join(kinds)}.")
-    source = bundle.source.source(direction + bundle.source.encode([as_seen(text)])[0])
-    ids, pack = _checked(text, source, config.model.max_positions)
-    (found,) = search(bundle, [Source(source, None)], config.decoding, Lengths())
+    _check_length(text, bundle.source.encode([text])[0], MOST_TOKENS)
+    if not (maps := [_of_pass(bundle, source, part, kind) for source, part in passes(bundle, text)]):
+        raise LoomletError("The text has nothing to translate. Give a sentence.")
+    queries, keys = [x for each in maps for x in each.queries], [x for each in maps for x in each.keys]
+    return Attention(queries, keys, block_diag(*(each.weights for each in maps)))
+
+
+def _of_pass(bundle: Bundle, source: list[int], part: Part, kind: str) -> Attention:
+    """In the decoder, a query is named for the token that it goes on to write."""
     assert bundle.target.start is not None and bundle.target.end is not None
-    written = [*found.tokens, bundle.target.end][: config.model.max_positions]
+    network, values = bundle.network, part.encoded.stand_ins.items()
+    written = [*part.output, bundle.target.end][: bundle.config.model.max_positions]
     fed = [bundle.target.start, *written[:-1]]
-    read, inputs = _names(bundle.source, source), Ragged.of([fed]).on(ids.device)
+    (ids, pack), inputs = (Ragged.of([each]).on(ops.engine().device) for each in (source, fed))
+    read = _names(bundle.source, source, {each.source: mark.text for mark, each in values})
+    named = partial(_names, bundle.target, values={each.target: mark.text for mark, each in values})
     if isinstance(network, EncoderDecoder):
         memory = network.encoder(ids, network.table("source"), encoder := Watching(pack))
         network.decode(inputs[0], decoder := Watching(inputs[1], (memory, pack)))
         if kind == "encoder":
             return _attention(read, read, encoder.own)
-        keys, layers = (read, decoder.cross) if kind == "cross" else (_names(bundle.target, fed), decoder.own)
-        return _attention(_names(bundle.target, written), keys, layers)
+        keys, layers = (read, decoder.cross) if kind == "cross" else (named(fed), decoder.own)
+        return _attention(named(written), keys, layers)
 
     memory, _ = network.encode(ids, pack)
     (state, states), keys_values, step, rows = (
@@ -105,25 +116,26 @@ def translator_attention(bundle: Bundle, text: str, kind: str) -> Attention:
 
     for embedded in network.embedded(inputs[0], "target").split(1):
         state, states = step(embedded, state, states, attend)
-    return _attention(_names(bundle.target, written), read, [torch.cat(rows, 1)])
+    return _attention(named(written), read, [torch.cat(rows, 1)])
 
 
-def _checked(text: str, ids: list[int], positions: int) -> tuple[Tensor, Pack]:
+def _check_length(text: str, ids: Sequence[int], most: int) -> None:
     if not text.strip() or not ids:
         raise LoomletError("The text is empty. Give a sentence.")
-    if len(ids) > (most := min(MOST_TOKENS, positions)):
+    if len(ids) > most:
         raise LoomletError(f"The text has {len(ids):,} tokens, and a map shows at most {most}. Shorten it.")
-    return Ragged.of([ids]).on(ops.engine().device)
 
 
-def _names(vocabulary: Vocabulary, ids: Sequence[int]) -> list[str]:
+def _names(vocabulary: Vocabulary, ids: Sequence[int], values: dict[int, str]) -> list[str]:
+    """`values` has the text that each stand-in is there for."""
     tokenizer = vocabulary.tokenizer
     decode, texts = partial(tokenizer.decode, skip_special_tokens=False), list[str]()
     for is_partial, run in groupby(ids, lambda token: "\ufffd" in decode([token])):  # parts are named for their whole
         tokens = list(run)
         texts += [decode(tokens if is_partial else [token]).strip(" ▁") for token in tokens]
     return [
-        text or (" " if tokenizer.id_to_token(token) else "<marker>") for token, text in zip(ids, texts, strict=True)
+        values.get(token) or text or (" " if tokenizer.id_to_token(token) else "<marker>")
+        for token, text in zip(ids, texts, strict=True)
     ]
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from loomlet.data.vocabulary import Vocabulary
 from loomlet.errors import BadInput, LoomletError
 from loomlet.runtime.reading import Outputs
 
@@ -16,16 +17,14 @@ Choices = list[dict[str, Any]]  # for one mask, the likeliest first
 
 def fill(head: Head, inputs: Sequence[Texts], *, top: int = 0) -> list[Prediction]:
     """A text's masks are all filled in one reading, each without knowing the others' answers."""
-    vocabulary, mask = head.bundle.vocabulary, mask_of(head)
-    marker = re.compile(rf"\[MASK\]|<mask>|{re.escape(vocabulary.tokenizer.id_to_token(mask) or '<mask>')}")
-    split = [marker.split(text) for (text,) in inputs]
-    for text, *rest in split:
-        if text.strip() and not rest:
+    mask_of(head)
+    windows = []
+    for (text,) in inputs:
+        ids, places = with_masks(head.bundle.vocabulary, text)
+        if text.strip() and not places:
             message = f"This model fills in [MASK], and {text[:60]!r} has none. Put one where a word is missing."
             raise BadInput(message, (text,))
-    # The space before a mask belongs to the token that will take its place.
-    tokens = iter(vocabulary.encode([piece.rstrip() for pieces in split for piece in pieces]))
-    windows = [head.frame.around(*_with_masks([next(tokens) for _ in pieces], mask)) for pieces in split]
+        windows.append(head.frame.around(ids, places))
 
     def keep(_: int, logits: Outputs) -> list[Choices]:
         return [likeliest(softmax(row), max(top, 1), lambda token: token_text(head, token)) for row in logits]
@@ -44,9 +43,14 @@ def token_text(head: Head, token: int) -> str:
     return head.bundle.vocabulary.tokenizer.decode([token], skip_special_tokens=False).strip()
 
 
-def _with_masks(pieces: list[Tokens], mask: int) -> tuple[Tokens, list[int]]:
-    ids, places = pieces[0], []
-    for piece in pieces[1:]:
+def with_masks(vocabulary: Vocabulary, text: str) -> tuple[Tokens, list[int]]:
+    """Its tokens, and the places of its masks, in any family's spelling."""
+    if (mask := vocabulary.mask) is None:
+        return vocabulary.encode([text])[0], []
+    pieces = re.split(rf"\[MASK\]|<mask>|{re.escape(vocabulary.tokenizer.id_to_token(mask) or '<mask>')}", text)
+    # The space before a mask belongs to the token that will take its place.
+    (ids, *others), places = vocabulary.encode([piece.rstrip() for piece in pieces]), []
+    for piece in others:
         places.append(len(ids))
         ids += [mask, *piece]
     return ids, places

@@ -48,11 +48,25 @@ class Part(Struct):
     log_probability: float = 0.0
     tokens: int = 0
     flags: list[str] = field(default_factory=list)
+    output: Sequence[int] = ()  # the tokens that the search found
+    again: Sequence[Part] = ()  # if it was translated a second time, the parts that its text is made of
 
 
 @uncollected()
 def translate(bundle: Bundle, texts: Sequence[str], config: DecodingConfig, lengths: Lengths = FREE,
               glossary: Glossary | None = None) -> list[Translation]:  # fmt: skip
+    joined = (_joined(line, parts) for line, parts in _in_parts(bundle, texts, config, lengths, glossary))
+    return [Translation(text, round(math.exp(total / max(n, 1)), 4), flags) for text, total, n, flags in joined]
+
+
+def passes(bundle: Bundle, text: str) -> list[tuple[list[int], Part]]:
+    """What the model reads for each part of the text's translation, and that part."""
+    ((_, parts),) = _in_parts(bundle, [text], bundle.config.decoding, FREE, None)
+    return [(_source(bundle, last).ids, last) for part in parts for last in part.again or [part]]
+
+
+def _in_parts(bundle: Bundle, texts: Sequence[str], config: DecodingConfig, lengths: Lengths,
+              glossary: Glossary | None) -> list[tuple[Line, list[Part]]]:  # fmt: skip
     """A sentence that loses a term or a number is translated again, with those as values."""
     directed = list(map(bundle.source.direction, texts))
     lines = [(Line(text), direction) for direction, text in directed]
@@ -67,8 +81,8 @@ def translate(bundle: Bundle, texts: Sequence[str], config: DecodingConfig, leng
     parts_again = _translated(bundle, lines_again, config, lengths) if missed else []
     for (part, _), (line, _), again in zip(missed, lines_again, parts_again, strict=True):
         part.text, part.log_probability, part.tokens, part.flags = _joined(line, again)
-    joined = (_joined(line, its_parts) for (line, _), its_parts in zip(lines, parts, strict=True))
-    return [Translation(text, round(math.exp(total / max(n, 1)), 4), flags) for text, total, n, flags in joined]
+        part.again = again
+    return [(line, its_parts) for (line, _), its_parts in zip(lines, parts, strict=True)]
 
 
 def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], config: DecodingConfig,
@@ -90,7 +104,7 @@ def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], config: Dec
             part.text = bundle.stand_ins.decode(next(tagged), segment, part.encoded.stand_ins, cased)
         else:
             part.text = cased(without_marks(" ".join(bundle.target.decode(tokens).splitlines())))
-        part.log_probability, part.tokens = found.log_probability, len(tokens) + found.finished
+        part.output, part.log_probability, part.tokens = tokens, found.log_probability, len(tokens) + found.finished
         source = spelt_out(segment.line.copied(segment.start, segment.end)) if segment.marks else segment.texts[0]
         signs = changes_a_number(source, part.text), loops(source, part.text, tokens), not found.finished
         part.flags = [
