@@ -8,10 +8,12 @@ import torch
 import transformers
 
 import loomlet
+from loomlet.config.generation import Sampling
 from loomlet.decoding import sampling
 from loomlet.decoding.sampling import Continuation
-from loomlet.tasks.generating import Generation
+from loomlet.tasks.generating import Generation, begin
 from loomlet.tasks.lm_scores import language_model_scores
+from loomlet.tasks.zero_shot import spaced
 
 PROMPTS = ["Anna hat drei Bücher gekauft.", "a", "The train arrives in Berlin at half past two, and", "a a a a a a"]
 
@@ -191,3 +193,23 @@ def test_options_add_to_a_tasks_own_and_any_top_p_lifts_the_limit(tiny_checkpoin
     assert model.generate("a", **options) != model.generate("a", top_k=0, **options)
     monkeypatch.setattr(model, "generate", lambda _, stop, **options: ["|".join([*stop, "end"])])
     assert model.answer("Who?", stop="###") == "###|\n|end"
+
+
+def test_prompts_that_end_alike_do_not_share_their_draws(model):
+    prompts = [f"{name}{' a' * 20}" for name in "bcdefg"]
+    assert len({each.continuation.draws[0] for each in begin(model.bundle, prompts, Sampling(seed=0))}) == 6
+
+
+@pytest.mark.parametrize(
+    ("prompt", "joined"),
+    [
+        ('She said, "', True),
+        ("a well-", True),
+        ("It costs $", True),
+        ("猫は", True),
+        ('He said "no"', False),
+        ("a -", False),
+    ],
+)
+def test_a_choice_joins_what_opens_it(prompt, joined):
+    assert spaced(prompt, "x") == ("x" if joined else " x")

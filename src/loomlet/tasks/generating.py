@@ -53,7 +53,7 @@ def begin(bundle: StackBundle, prompts: Sequence[str], config: Sampling, samples
         ids = ids or opening(bundle)
         limit = _limit(prompt, len(ids), bundle.config.model.max_positions, config)
         for sample in range(samples):  # with a seed, the draws depend on nothing else in the batch
-            rng = np.random.default_rng(None if config.seed is None else [config.seed, sample, len(ids), *ids[-16:]])
+            rng = np.random.default_rng(None if config.seed is None else [config.seed, sample, len(ids), *ids])
             continuation = Continuation(list(ids), rng.random(limit, np.float32), config)
             generations.append(Generation(continuation, bundle.vocabulary, config.stop))
     return generations

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from loomlet.data.stand_ins import NO_SPACE_AFTER
+
 Settings = dict[str, Any]
 
 SUMMARY: Settings = {"max_tokens": 100, "top_k": 2, "seed": 0}
@@ -31,8 +33,9 @@ def answer_prompt(question: str, context: str | None) -> str:
 
 
 def spaced(prompt: str, choice: str) -> str:
-    """A choice as it would follow the prompt: a word needs a space before it."""
-    return f" {choice}" if prompt[-1:].strip() and not re.match(r"[\s.,;:!?')]|$", choice) else choice
+    """A choice as it would follow the prompt: a word needs a space before it, unless it is opened or joined."""
+    joined = not prompt[-1:].strip() or re.match(r"[\s.,;:!?')]|$", choice) or NO_SPACE_AFTER.search(prompt[-4:])
+    return choice if joined else f" {choice}"
 
 
 def _line(text: str) -> str:
