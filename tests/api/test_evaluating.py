@@ -87,3 +87,9 @@ def test_a_json_array_counts_rows_and_not_lines(load, tmp_path):
     (tmp_path / "pairs.json").write_text(json.dumps(rows, indent=2))
     with pytest.raises(loomlet.LoomletError, match="row 2: the score 'high'"):
         loomlet.evaluate(load("similarity"), tmp_path / "pairs.json")
+
+
+def test_queries_with_one_candidate_each_are_not_ranked(load):
+    frame = pandas.DataFrame({"query": list("abcd"), "passage": "it", "label": [0, 1, 0, 1]})
+    with pytest.raises(loomlet.LoomletError, match="nothing to rank"):
+        loomlet.evaluate(load("similarity"), frame, task="rank")

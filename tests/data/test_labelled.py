@@ -215,3 +215,10 @@ def test_a_pair_with_no_header_keeps_its_learnt_order(file):
     )
     needs = Needs(texts=(2,), remembered=trained_on.columns())
     assert open_columns(file("b.csv", "It is Bo.,Who is that?\n"), Layout(), needs).text == [1, 0]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_query_is_known_by_its_repeats(file, order):
+    rows = [("search", "snippet"), *((f"why {i // 4}", f"a much longer passage {i}") for i in range(12))]
+    path = file("t.csv", "".join(f"{','.join(row[::order])},{i % 2 if i else 'label'}\n" for i, row in enumerate(rows)))
+    assert examples(path, replace(needs_for("rank"), labelled=True))[0] == (*rows[1], "1")

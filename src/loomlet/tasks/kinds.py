@@ -48,6 +48,7 @@ def needs_for(kind: str) -> Needs:
         classes=kind == "classify",
         choices=kind == "choose",
         short_first=kind == "answer",
+        query_first=kind == "rank",
     )
 
 
@@ -55,6 +56,7 @@ def needs_of(head: Head) -> Needs:
     """The same with what the head has learnt: its labels, its columns, and how many texts it reads."""
     config, labels = head.config, Labels.of(head.config)
     needs = replace(needs_for(config.kind), remembered=config.columns)
+    needs = replace(needs, query_first=True) if config.may_rank else needs
     if known := config.columns:
         texts = needs.texts if needs.choices else (len(known.text),)
         needs = replace(needs, texts=texts, learnt=frozenset([known.text] * known.header))
