@@ -53,17 +53,22 @@ def draft_of(out: Path) -> Iterator[Path]:
         yield out
     else:
         with replacing(out.resolve()) as draft:
+            if out.exists():  # a private file stays so
+                draft.touch(0o600)
+                draft.chmod(out.stat().st_mode & 0o777 | 0o600)
             yield draft
 
 
 @contextmanager
 def output_file(out: Path | None) -> Iterator[Any]:
     """For bytes: standard output, or a file, which is zipped if its name says so."""
-    if out is None:
+    if out is None or out == Path("/dev/stdout"):  # opening that would empty a file that it is appending to
         yield sys.stdout.buffer
-    else:
-        with draft_of(out) as draft, (gzip.open if out.suffix.lower() == ".gz" else open)(draft, "wb") as file:
-            yield file
+        return
+    with draft_of(out) as draft, draft.open("wb") as file:
+        writer = gzip.GzipFile(out.name, "wb", fileobj=file) if out.suffix.lower() == ".gz" else file
+        with writer:
+            yield writer
 
 
 def remove_drafts(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """When the machine lets a command down, it works or ends in one message, and the user's files are whole."""
 
+import gzip
 import json
 import os
 import resource
@@ -12,7 +13,8 @@ import pytest
 
 import loomlet
 from loomlet import LoomletError
-from loomlet.files import replacing
+from loomlet.cli.streams import Source
+from loomlet.files import output_file, replacing
 
 LOOMLET = [sys.executable, "-m", "loomlet"]
 
@@ -120,3 +122,33 @@ def test_two_writers_in_one_process_have_a_draft_each(tmp_path):
         first.write_text("1")
         second.write_text("2")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "1")]
+
+
+def test_a_full_disk_under_a_workbook(trained, tmp_path):
+    loomlet.load(trained)
+    (tmp_path / "in.txt").write_text("drei")
+    assert "out.xlsx" in with_room_for(1000, "translate", trained, tmp_path / "in.txt", "--out", tmp_path / "out.xlsx")
+
+
+def test_an_input_that_is_cut_short_is_no_success(tmp_path):
+    (path := tmp_path / "in.txt").write_text("a\nb\n")
+    source = Source.of_lines(path, "text")
+    path.write_text("a\n")
+    with pytest.raises(LoomletError, match="cut short"):
+        list(source.windows("Reading", to_screen=False))
+
+
+def test_a_replaced_output_keeps_its_privacy_and_its_name(tmp_path):
+    (out := tmp_path / "out.txt.gz").touch(0o600)
+    with output_file(out) as file:
+        file.write(b"secret")
+        assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
+    assert out.stat().st_mode & 0o777 == 0o600 and gzip.decompress(out.read_bytes()) == b"secret"
+    assert out.read_bytes()[10:].startswith(b"out.txt\0")  # which `gunzip -N` would use
+
+
+def test_standard_output_by_its_name_is_appended_to(trained, tmp_path):
+    (log := tmp_path / "log.txt").write_text("earlier\n")
+    with log.open("a") as file:
+        subprocess.run([*LOOMLET, "translate", trained, "--out", "/dev/stdout"], input=b"drei", stdout=file, check=True)
+    assert log.read_text() == f"earlier\n{loomlet.load(trained).translate('drei')}\n"

@@ -18,13 +18,16 @@ def main() -> None:
     gc.callbacks.append(lambda *_: gc.set_threshold(100_000))  # only the first collection waits so long
     succeeded = False
     atexit.register(lambda: succeeded and os._exit(0))  # it runs after the handlers of all that is imported later
-    if "--help" not in sys.argv:
-        from .start_up import defer_imports, preload
+    try:
+        if "--help" not in sys.argv:
+            from .start_up import defer_imports, preload
 
-        preload()
-        if sys.argv[1:] and sys.argv[1] in SHORT_COMMANDS:
-            defer_imports()
-    _run()
+            preload()
+            if sys.argv[1:] and sys.argv[1] in SHORT_COMMANDS:
+                defer_imports()
+        _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
     succeeded = True
 
 
@@ -51,7 +54,5 @@ def _run() -> None:
             raise
         log.error("Error: the memory ran out. Use a smaller model or batch.tokens, or less data at a time.")
         sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)
     finally:
         gc.freeze()  # spares an ordinary exit a walk through every object

@@ -15,6 +15,7 @@ from loomlet.data.table_formats import Row
 from loomlet.data.tables import TABLES, WORKBOOKS, line_table
 from loomlet.data.text import read_lines, stream_lines, suffix_of
 from loomlet.data.windowing import in_windows, is_full
+from loomlet.errors import LoomletError
 from loomlet.progress import progress
 
 STANDARD_INPUT = Path("standard input")
@@ -57,6 +58,8 @@ class Source(Struct, frozen=True):
                 done += len(window)
                 if show:
                     show(done / self.total if self.total else None, f"{done:,} {'rows' if self.is_table else 'lines'}")
+        if done < (self.total or 0):
+            raise LoomletError(f"{self.chosen.table.path} was cut short while it was being read. Run this again.")
 
 
 def arriving_lines(file: Path | None, most: int, quiet: bool) -> Iterator[tuple[str, ...]]:

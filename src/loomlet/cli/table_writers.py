@@ -113,11 +113,22 @@ def _fits_a_sheet(number: float) -> bool:
 
 
 @contextmanager
-def _workbook(out: Path, header: list[str] | None) -> Iterator[Write]:
+def _new_book(out: Path) -> Iterator[Any]:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     options = {"constant_memory": True, "remove_timezone": True, "nan_inf_to_errors": True}
-    with draft_of(out) as draft, draft.open("wb") as file, Workbook(file, options) as book:
+    with draft_of(out) as draft:
+        try:
+            with Workbook(draft, options) as book:
+                yield book
+        except FileCreateError as error:
+            raise error.args[0] from None  # the system's own, such as a full disk
+
+
+@contextmanager
+def _workbook(out: Path, header: list[str] | None) -> Iterator[Write]:
+    with _new_book(out) as book:
         sheet, lines = book.add_worksheet(), count()
         patterns = {"date": "yyyy-mm-dd", "time": "hh:mm:ss", "timedelta": "[h]:mm:ss", "": "yyyy-mm-dd hh:mm:ss"}
         styles = {kind: book.add_format({"num_format": pattern}) for kind, pattern in patterns.items()}
