@@ -250,3 +250,8 @@ def test_a_language_model_can_keep_its_first_weights(pretrain, documents):
     assert loomlet.evaluate(kept, documents)["perplexity"] == pytest.approx(
         loomlet.evaluate(first, documents)["perplexity"]
     )
+
+
+def test_positions_that_are_asked_to_be_learned_are():
+    for model, frozen in ({}, ("stack.positions",)), ({"positions": "learned"}, ()):
+        assert resolve_pretraining({"task": "lm", "model": model}, Amount(1e6, 1), 1e11).optimizer.freeze == frozen

@@ -15,6 +15,7 @@ import loomlet
 from loomlet import LoomletError
 from loomlet.training.loop import Trainer
 from loomlet.training.run_folder import RunFolder
+from loomlet.training.state import load_state
 
 
 @pytest.fixture
@@ -179,3 +180,13 @@ def test_a_run_stopped_within_its_first_save_starts_again(files, tiny, tmp_path,
     files[0].unlink()
     with pytest.raises(LoomletError, match="Put it back there"):
         loomlet.resume(tmp_path / "m", steps=3)
+
+
+def test_a_preset_that_a_saved_recipe_would_override_is_refused(trained, tmp_path):
+    with pytest.raises(LoomletError, match="--preset would not change it"):
+        loomlet.train(trained / "recipe.yaml", preset="lstm", out=tmp_path / "out")
+
+
+def test_a_named_budget_replaces_that_of_the_settings(files, tiny, tmp_path):
+    loomlet.train("translate", files, steps=2, settings=tiny | {"budget.epochs": 9}, out=tmp_path / "out")
+    assert load_state(tmp_path / "out/checkpoint/state.safetensors").step == 2

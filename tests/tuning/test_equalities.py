@@ -1,5 +1,7 @@
 """Ways of saving memory, and of stopping, that must not change the result."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -60,3 +62,12 @@ def test_resumed_equals_uninterrupted(tune, recipe, monkeypatch, tmp_path):
     loomlet.resume(broken := tmp_path / "model-1")
     for name in "model.safetensors", "config.json":
         assert (broken / name).read_bytes() == (whole.folder / name).read_bytes()
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_resume_makes_a_finished_runs_lost_weights_again(tune, made, damage):
+    folder = tune("classify", made("classify"), steps=6).folder
+    before = [(folder / name).read_bytes() for name in ("model.safetensors", "config.json")]
+    damage(folder / "model.safetensors")
+    loomlet.resume(folder)
+    assert [(folder / name).read_bytes() for name in ("model.safetensors", "config.json")] == before

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from loomlet.config.hardware import Hardware, hardware_of
 from loomlet.config.recipe import Budget
-from loomlet.config.schema import given, merge
+from loomlet.config.schema import given
 from loomlet.errors import LoomletError
 from loomlet.training.presets import check_settings
 from loomlet.training.run_folder import Request, RunFolder
@@ -58,7 +58,7 @@ def train(
         from_=from_, preset=preset, minutes=minutes, epochs=epochs, steps=steps, seed=seed, text=text, label=label,
         choice=choice, source=source, target=target, header=header, sheet=sheet, documents=documents, name=name,
     )  # fmt: skip
-    start_training(task, data, valid, merge(settings or {}, options), Path(out), hardware, started)
+    start_training(task, data, valid, overlay(dict(settings or {}), options), Path(out), hardware, started)
     return _load(out, hardware)
 
 
@@ -93,6 +93,10 @@ def start_training(
 ) -> dict[str, Any]:
     settings, inputs = read_settings(task), given({"data": data, "valid": valid})
     check_settings(settings, str(task))
+    if "recurrent" in settings.get("model", {}) and changes.get("preset") not in (None, settings.get("preset")):
+        raise LoomletError(
+            f"{task} settles the model, so --preset would not change it. Give the task and its data in its place."
+        )
     if "data" in inputs:  # a recipe's validation files belong with its own data
         settings.pop("valid", None)
     frames = {key: frame for key, frame in inputs.items() if is_frame(frame)}

@@ -77,10 +77,9 @@ def train(
     """Train a model."""
     from loomlet.api.training import as_settings, start_training
     from loomlet.config.hardware import hardware_of
-    from loomlet.config.schema import merge
-    from loomlet.training.settings import parse_assignments
+    from loomlet.training.settings import overlay, parse_assignments
 
-    changes = merge(parse_assignments(assignments or ()), as_settings(**options))
+    changes = overlay(parse_assignments(assignments or ()), as_settings(**options))
     hardware = hardware_of(device, precision, threads)
     _run(out, lambda: start_training(task, data or None, valid, changes, out, hardware, STARTED), json)
 

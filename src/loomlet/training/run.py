@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import replace
+from pathlib import Path
 from typing import Any
 
 from loomlet.config.pretraining import PretrainingRecipe
@@ -16,6 +17,7 @@ from loomlet.errors import LoomletError
 from loomlet.messages import log
 from loomlet.ops.cpu import arena
 from loomlet.runtime.choice import choose
+from loomlet.store.tensors import WEIGHTS, read_shapes
 
 from . import peers, report
 from .interrupts import deferred_interrupts
@@ -135,7 +137,17 @@ def resume_run(folder: RunFolder, request: Request, started: float, budget: Budg
         request.settings["budget"] = budget.given
     if state and budget and (budget.minutes or budget != state.recipe.budget):
         state.renew(budget)
+    if state and state.summary and state.recipe.task != "word2vec" and not _is_whole(folder.path / WEIGHTS):
+        log.info("%s is missing or damaged, so it is made again from the checkpoint.", WEIGHTS)
+        state.summary = {}
     if state and state.summary:
         log.info("This run is finished. To train further, give --minutes, or more --epochs or --steps.")
         return state.summary
     return Run(folder, request, started, state).complete() if state else begin_run(folder, request, started)
+
+
+def _is_whole(weights: Path) -> bool:
+    try:
+        return bool(read_shapes([weights]))
+    except LoomletError:
+        return False

@@ -75,7 +75,9 @@ def _opened(path: Path) -> Iterator[Any]:
         with safe_open(path, "pt") as file:
             yield file
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
-        raise LoomletError(f"{path} is damaged. Restore it, or delete it to train from the start. {error}") from error
+        raise LoomletError(
+            f"{path} is damaged. Restore it, or train a new model with --from {path.parent.parent}. {error}"
+        ) from error
 
 
 def load_state(path: Path) -> State:

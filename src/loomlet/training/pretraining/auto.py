@@ -113,8 +113,8 @@ def _auto(choices: _Choices, amount: Amount) -> tuple[PretrainingRecipe, float]:
     else:
         length = choices.settings.get("batch", {}).get("max_length") and fixed.batch.max_length
         choices.add(dict.fromkeys(["batch.max_length", "model.max_positions"], length or fixed.model.max_positions))
-    if task == "lm" and fixed.model.positions == "learned":  # short runs blur them, and then find neighbours late
-        choices.add({"optimizer.freeze": ["stack.positions"]})
+    if task == "lm" and "positions" not in choices.settings.get("model", {}):
+        choices.add({"optimizer.freeze": ["stack.positions"]})  # short runs blur them, and then find neighbours late
     for layers, width in reversed(SHAPES):
         width = allowed_width(width, fixed.model)
         if task == "elmo":
