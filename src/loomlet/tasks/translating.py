@@ -95,8 +95,12 @@ def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], config: Dec
     ]
     parts = [part for line in grouped for part in line]
     best = search(bundle, [_source(bundle, part) for part in parts], config, lengths)
-    marked = [(part, found.tokens) for part, found in zip(parts, best, strict=True) if part.segment.marks]
-    tagged = with_tags(bundle, [Tagged(x.segment, x.encoded.stand_ins, x.direction, tokens) for x, tokens in marked])
+    marked = [
+        Tagged(part.segment, part.encoded.stand_ins, part.direction, found.tokens)
+        for part, found in zip(parts, best, strict=True)
+        if part.segment.marks
+    ]
+    tagged = with_tags(bundle, marked) if marked else iter(())  # a short command then need not import it
     for part, found in zip(parts, best, strict=True):
         segment, tokens = part.segment, found.tokens
         cased = partial(in_capitals, language=bundle.config.languages[1]) if segment.recased else str
