@@ -5,9 +5,9 @@ import math
 import os
 import platform
 import sys
+import zlib
 from contextlib import suppress
 from functools import cache
-from importlib.util import source_hash
 from pathlib import Path
 
 import platformdirs
@@ -131,6 +131,7 @@ def cache_folder() -> Path:
 
 
 def cache_key(facts: object, *sources: str) -> str:
-    """Changes with the facts, with Python's version, and with the files of Loomlet's that these patterns match."""
+    """Changes with the facts, and with the files of Loomlet's that these patterns match."""
     files = sorted(file for pattern in sources for file in Path(__file__).parent.glob(pattern))
-    return source_hash(b"".join([ascii(facts).encode(), *map(Path.read_bytes, files)])).hex()  # hashlib loads OpenSSL
+    data = b"".join([ascii(facts).encode(), *map(Path.read_bytes, files)])
+    return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"  # hashlib would take a while to load OpenSSL

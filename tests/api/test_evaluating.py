@@ -91,5 +91,5 @@ def test_a_json_array_counts_rows_and_not_lines(load, tmp_path):
 
 def test_queries_with_one_candidate_each_are_not_ranked(load):
     frame = pandas.DataFrame({"query": list("abcd"), "passage": "it", "label": [0, 1, 0, 1]})
-    with pytest.raises(loomlet.LoomletError, match="nothing to rank"):
+    with pytest.raises(loomlet.LoomletError, match="little to rank"):
         loomlet.evaluate(load("similarity"), frame, task="rank")

@@ -222,3 +222,9 @@ def test_a_query_is_known_by_its_repeats(file, order):
     rows = [("search", "snippet"), *((f"why {i // 4}", f"a much longer passage {i}") for i in range(12))]
     path = file("t.csv", "".join(f"{','.join(row[::order])},{i % 2 if i else 'label'}\n" for i, row in enumerate(rows)))
     assert examples(path, replace(needs_for("rank"), labelled=True))[0] == (*rows[1], "1")
+
+
+def test_a_table_sorted_by_candidate_keeps_its_order(file):
+    rows = "".join(f"a long ticket number {i},team {team},{i % 2}\n" for team in "abc" for i in range(12))
+    path = file("t.csv", f"ticket,team,label\n{rows}")
+    assert examples(path, replace(needs_for("rank"), labelled=True))[0][1] == "team a"

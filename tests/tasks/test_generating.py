@@ -200,16 +200,7 @@ def test_prompts_that_end_alike_do_not_share_their_draws(model):
     assert len({each.continuation.draws[0] for each in begin(model.bundle, prompts, Sampling(seed=0))}) == 6
 
 
-@pytest.mark.parametrize(
-    ("prompt", "joined"),
-    [
-        ('She said, "', True),
-        ("a well-", True),
-        ("It costs $", True),
-        ("猫は", True),
-        ('He said "no"', False),
-        ("a -", False),
-    ],
-)
-def test_a_choice_joins_what_opens_it(prompt, joined):
-    assert spaced(prompt, "x") == ("x" if joined else " x")
+def test_a_choice_joins_only_what_opens_it():
+    assert {spaced(prompt, "x") for prompt in ("", "a ", 'She said, "', "a well-", "It costs $", "f(")} == {"x"}
+    assert {spaced(prompt, "x") for prompt in ('He said "no"', "a -", "said 'no'", "in C#", "5$", "東京")} == {" x"}
+    assert spaced("猫は、", "犬") == "犬"

@@ -26,9 +26,9 @@ def evaluate_head(head: Head, paths: list[Path], layout: Layout, examples: int, 
     exam = Exam.of(head, read_labelled(kind, paths, layout, needs_of(head), head.config.multi_label))
     if kind == "answer" and not options and head.config.abstain is None and (unanswerable := exam.gold.count([""])):
         log.warning("Questions with no answer: %s. The model always gives one, unless --abstain is set.", unanswerable)
-    if kind == "rank" and len({each.texts[0] for each in exam.examples}) > 0.9 * len(exam.examples):
+    if kind == "rank" and not layout.text and len({x.texts[0] for x in exam.examples}) > 0.9 * len(exam.examples):
         raise LoomletError(
-            f"Nearly every row of {paths[0]} has a query of its own, so there is nothing to rank. "
+            f"Nearly every row of {paths[0]} has a query of its own, so there is little to rank. "
             "Give --text twice, with the query's column first."
         )
     with progress("Scoring") as show:

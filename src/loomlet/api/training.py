@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from loomlet.config.hardware import Hardware, hardware_of
+from loomlet.config.model import ModelConfig
 from loomlet.config.recipe import Budget
 from loomlet.config.schema import given
 from loomlet.errors import LoomletError
@@ -93,7 +94,8 @@ def start_training(
 ) -> dict[str, Any]:
     settings, inputs = read_settings(task), given({"data": data, "valid": valid})
     check_settings(settings, str(task))
-    if "recurrent" in settings.get("model", {}) and changes.get("preset") not in (None, settings.get("preset")):
+    is_whole = settings.get("model", {}).keys() >= set(ModelConfig.__struct_fields__)  # as a run's own recipe is
+    if is_whole and changes.get("preset") not in (None, settings.get("preset")):
         raise LoomletError(
             f"{task} settles the model, so --preset would not change it. Give the task and its data in its place."
         )

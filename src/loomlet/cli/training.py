@@ -1,5 +1,6 @@
 """`demo`, `train` and `resume`."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -42,19 +43,19 @@ def demo(out: Path | None, minutes: float, json: bool, **hardware: Any) -> None:
 class _Train(Command):
     def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
         """A shell turns `--valid dev*.csv` into several words, and all but the first would be trained on."""
-        followed = [map(Path, args[at + 1 : at + 3]) for at, word in enumerate(args[:-2]) if word == "--valid"]
+        strays = [Path(word) for option, word in zip(args, args[2:], strict=False) if option == "--valid"]
         rest, data = super().parse_args(ctx, args), ctx.params["data"]
-        for valid, after in followed:
-            if after in data[1:] or (after in data and _are_alike(valid, after, unlike=data[-1])):
+        for stray in strays:
+            if stray in data[1:] or (stray in data and _sounds_held_out(stray) and not _sounds_held_out(data[-1])):
                 raise LoomletError(
-                    f"Is {after} for validation or training? Put --valid before it, or put the training files first."
+                    f"Is {stray} for validation or training? Put --valid before it, or put the training files first."
                 )
         return rest
 
 
-def _are_alike(one: Path, other: Path, unlike: Path) -> bool:
-    """In their folder, or in how their names start."""
-    return one.parent == other.parent != unlike.parent or one.name[:3] == other.name[:3] != unlike.name[:3]
+def _sounds_held_out(path: Path) -> bool:
+    words = re.findall("[a-z]+", f"{path.parent.name} {path.name}".lower())
+    return not {"dev", "val", "valid", "validation", "test"}.isdisjoint(words)
 
 
 @command(cls=_Train, params=[

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import replace
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from unicodedata import normalize
 
@@ -54,7 +53,7 @@ class Needs(Struct, frozen=True, kw_only=True):
     classes: bool = False  # its labels are names, and so no column of fractions holds them
     choices: bool = False  # the texts are joined into one context, and choices follow it
     short_first: bool = False  # of a pair that its names do not order, as a question is
-    query_first: bool = False  # likewise, but only if it also repeats from row to row
+    query_first: bool = False  # likewise, but only if its values repeat and the other's do not
     every_column: bool = True  # even one that JSON Lines first have far down, at the cost of a second reading
     remembered: Columns | None = None  # used for a table of the same layout
     learnt: frozenset[tuple[str, ...]] = frozenset()  # the names of the text columns that each head was trained on
@@ -231,7 +230,9 @@ def _text_columns(table: Table, label: int | None, needs: Needs) -> list[int]:
         if len(found) == needs.texts[0]:
             if not table.names and (known := needs.remembered) and not known.header:
                 return sorted(found, reverse=int(known.text[0]) > int(known.text[-1]))
-            by_length = bool(table.names) and (needs.short_first or (needs.query_first and _repeats_more(table, found)))
+            by_length = bool(table.names) and (
+                needs.short_first or (needs.query_first and _only_last_repeats(table, found))
+            )
             lengths = {index: by_length * sum(len(row[index]) for row in table.sample) for index in found}
             return sorted(found, key=lambda index: ((index in second) - (index in first), lengths[index]))
     if needs.labelled and not table.names and len(prose) == table.width == needs.texts[0] + 1 and label is None:
@@ -243,10 +244,9 @@ def _text_columns(table: Table, label: int | None, needs: Needs) -> list[int]:
     )
 
 
-def _repeats_more(table: Table, columns: list[int]) -> bool:
-    """Whether the last of them has far fewer runs of equal cells than the first."""
-    first, last = (len(list(groupby(row[columns[at]] for row in table.sample))) for at in (0, -1))
-    return 2 * last <= first
+def _only_last_repeats(table: Table, columns: list[int]) -> bool:
+    first, last = ([row[columns[at]] for row in table.sample] for at in (0, -1))
+    return len(set(first)) > 0.8 * len(first) and 2 * len(set(last)) <= len(last)
 
 
 def _choice_columns(table: Table, layout: Layout, taken: list[int | None]) -> list[int]:

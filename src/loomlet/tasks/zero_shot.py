@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from loomlet.data.stand_ins import NO_SPACE_AFTER
+from loomlet.data.marks import SCRIPTS_WITHOUT_SPACES
+from loomlet.data.patterns import Pattern
 
 Settings = dict[str, Any]
 
@@ -12,6 +13,8 @@ SUMMARY: Settings = {"max_tokens": 100, "top_k": 2, "seed": 0}
 ONE_LINE: Settings = {"temperature": 0, "stop": ["\n"]}
 # With no passage to read, these show the model that a short answer is wanted.
 QUESTIONS = [("What is the capital of Norway?", "Oslo"), ("Who painted the Mona Lisa?", "Leonardo da Vinci")]
+OPEN_END = Pattern(r"""(?:^|\s|\p{Ps}|(?:^|\s)["'“‘\p{Sc}]|\w\w-)$""")
+UNSPACED = Pattern(rf"[{SCRIPTS_WITHOUT_SPACES}\u3001-\u303f\uff00-\uffef]{{2}}")
 
 
 def summary_prompt(article: str) -> str:
@@ -33,9 +36,9 @@ def answer_prompt(question: str, context: str | None) -> str:
 
 
 def spaced(prompt: str, choice: str) -> str:
-    """A choice as it would follow the prompt: a word needs a space before it, unless it is opened or joined."""
-    joined = not prompt[-1:].strip() or re.match(r"[\s.,;:!?')]|$", choice) or NO_SPACE_AFTER.search(prompt[-4:])
-    return choice if joined else f" {choice}"
+    """A choice as it would follow the prompt: most words need a space before them."""
+    joined = OPEN_END.search(prompt[-3:]) or re.match(r"[\s.,;:!?')]|$", choice)
+    return choice if joined or UNSPACED.match(prompt[-1:] + choice) else f" {choice}"
 
 
 def _line(text: str) -> str:
