@@ -93,3 +93,9 @@ def test_queries_with_one_candidate_each_are_not_ranked(load):
     frame = pandas.DataFrame({"query": list("abcd"), "passage": "it", "label": [0, 1, 0, 1]})
     with pytest.raises(loomlet.LoomletError, match="little to rank"):
         loomlet.evaluate(load("similarity"), frame, task="rank")
+
+
+def test_numbered_tags_are_not_matched_by_their_place(load, tmp_path):
+    (path := tmp_path / "ids.conll").write_text("the 0\nit 1\n\non 0\ntwo 2\n")
+    with pytest.raises(loomlet.LoomletError, match="knows none of the labels"):
+        loomlet.evaluate(load("tag"), path)

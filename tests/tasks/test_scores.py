@@ -70,7 +70,7 @@ def test_a_memorys_tags_are_no_words_to_score():
         ("Hund", "<inline:1w.1>Purple elephants eat spaghetti</inline:1w.1>"),
         "<inline:1w.1>A dog</inline:1w.1>",
     )
-    assert corpus_scores([pair], [output], bleu_metric())["bleu"] == 0
+    assert corpus_scores([pair], [output], bleu_metric([pair]))["bleu"] == 0
 
 
 def test_a_thousands_separator_is_not_taken_for_a_decimal_point():
@@ -86,3 +86,11 @@ def test_a_thousands_separator_is_not_taken_for_a_decimal_point():
 def test_answers_that_no_context_holds_are_refused():
     with pytest.raises(LoomletError, match="No answer in"):
         answer.references(None, [Example(("How many?", "It had 308."), "{'text': ['308']}", Path("t.csv"), 1)])
+
+
+@pytest.mark.parametrize(
+    ("target", "way"), [("猫が好きです。", "char"), ("猫 が 好き です 。", "13a"), ("Katzen", "13a")]
+)
+def test_bleu_counts_characters_where_no_spaces_mark_words(target, way):
+    pairs = [("cats", target)]
+    assert f"tok:{way}" in corpus_scores(pairs, [target], bleu_metric(pairs))["signature"]

@@ -71,3 +71,10 @@ def test_resume_makes_a_finished_runs_lost_weights_again(tune, made, damage):
     damage(folder / "model.safetensors")
     loomlet.resume(folder)
     assert [(folder / name).read_bytes() for name in ("model.safetensors", "config.json")] == before
+
+
+def test_going_on_with_the_same_data_and_another_seed_is_pointed_out(tune, made, capsys):
+    first = tune("classify", data := made("classify"), steps=1).folder
+    for seed in 0, 1:
+        tune("classify", data, first, steps=1, seed=seed)
+        assert ("now held out" in capsys.readouterr().err) == bool(seed)

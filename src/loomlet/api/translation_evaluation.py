@@ -30,7 +30,7 @@ def evaluate_translator(
     header: bool | None = None,
     sheet: Column | None = None,
 ) -> Scores:
-    bundle, config, bleu = model.bundle, model.bundle.config, bleu_metric(bleu_tokenize)
+    bundle, config = model.bundle, model.bundle.config
     names = [None if name is None else str(name) for name in (source, target, sheet)]
     asked = Columns(source=names[0], target=names[1], header=header, sheet=names[2])
     rows = list(read_pairs(paths, choose_columns(paths, asked, *config.columns)))
@@ -39,6 +39,7 @@ def evaluate_translator(
         log.warning("Skipped pairs: %s with an empty side.", f"{corpus.empty:,}")
 
     pairs, outputs, terms = list(corpus), list[str](), model.glossary(glossary)
+    bleu = bleu_metric(pairs, bleu_tokenize)
     check_direction(config.languages, pairs)
     with progress("Translating") as show:
         for window in in_windows(pairs, lambda pair: pair[:1]):

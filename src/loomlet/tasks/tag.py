@@ -106,7 +106,7 @@ def entities(tags: Sequence[str]) -> list[Entity]:
 def references(head: Head, sentences: Sequence[Sentence]) -> list[list[Entity]]:
     """The entities in the file, under the model's names. The two need not share a scheme."""
     kinds = list(dict.fromkeys(kind for role, kind in map(_parsed, head.config.labels) if role != "O"))
-    labels, types = Labels(head.config.labels), Labels(kinds)
+    labels, types = Labels(head.config.labels, by_place=False), Labels(kinds, by_place=False)
     names = {tag: labels.find(tag) or tag for tag in {tag for sentence in sentences for tag in sentence.tags}}
     gold = [entities([names[tag] for tag in sentence.tags]) for sentence in sentences]
     gold = [[(first, last, types.find(kind) or kind) for first, last, kind in each] for each in gold]

@@ -22,8 +22,6 @@ from .pair_batches import PairBatch, decoder_states, label_scores
 from .translating import translate
 from .translation_scores import bleu_metric, corpus_scores
 
-UNSPACED_LANGUAGES = "zh", "ja", "th", "lo", "km", "my"  # BLEU over words could not show that adapting helped
-
 
 def pair_loss(network: Translating, batch: PairBatch, config: LossConfig, scale: float) -> Array:
     if config.consistency:  # a second copy gets other dropout masks
@@ -101,5 +99,4 @@ class TranslationTask:
             outputs += (each.text for each in translate(self.bundle, sources, self.recipe.decoding))
             affordable = (deadline - time.monotonic()) * len(outputs) / (time.monotonic() - started)
             count = int(min(affordable * 0.8, 1024)) if affordable > 20 else 0  # sacreBLEU needs the rest
-        unspaced = self.recipe.backbone and (self.bundle.config.languages[1] or "")[:2] in UNSPACED_LANGUAGES
-        return corpus_scores(pairs[: len(outputs)], outputs, bleu_metric("char" if unspaced else None)) | {"loss": loss}
+        return corpus_scores(pairs[: len(outputs)], outputs, bleu_metric(self.valid_pairs)) | {"loss": loss}

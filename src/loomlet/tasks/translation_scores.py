@@ -6,13 +6,21 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from loomlet.config.schema import suggest
 from loomlet.data.corpus import Pair
+from loomlet.data.marks import SCRIPTS_WITHOUT_SPACES
 from loomlet.data.memories import untagged
+from loomlet.data.patterns import Pattern
 from loomlet.errors import LoomletError
 
 from . import Scores
 
+UNSPACED = Pattern(f"[{SCRIPTS_WITHOUT_SPACES}]")
 
-def bleu_metric(tokenize: str | None = None) -> BLEU:
+
+def bleu_metric(pairs: Sequence[Pair], tokenize: str | None = None) -> BLEU:
+    """By default it counts words, or characters where the references have no spaces to mark words."""
+    sample = "".join(target for _, target in pairs[:1000])
+    if not tokenize and len(UNSPACED.findall(sample)) > 5 * sample.count(" "):
+        tokenize = "char"
     if tokenize and tokenize not in BLEU.TOKENIZERS:
         raise LoomletError(f"sacreBLEU has no tokenizer {tokenize!r}. {suggest(tokenize, list(BLEU.TOKENIZERS))}")
     try:

@@ -47,6 +47,7 @@ class Run:
         if len(set(peers.gathered(zlib.crc32("".join(request.fingerprints).encode())))) > 1:
             raise LoomletError("The data files differ between the machines. Copy the same ones to each.")
         if not state:
+            request.warn_of_learnt_rows()
             folder.record(request)
         self.plan: Plan = planner(asked, None if state else request.settings, folder.path, choice, self._off_the_clock)
         self.state = state or State(recipe=self.plan.recipe)

@@ -4,7 +4,7 @@ first: a run killed a moment after it starts can already be resumed."""
 import hashlib
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -15,6 +15,7 @@ from loomlet.config.schema import Settings, built_in
 from loomlet.data.text import open_file
 from loomlet.errors import LoomletError
 from loomlet.files import remove_drafts, write_text
+from loomlet.messages import log
 
 
 class Request(Struct):
@@ -36,6 +37,19 @@ class Request(Struct):
             if now != then:
                 raise LoomletError(f"{path} has changed since this run began. Put it back, or train a new model.")
         self.fingerprints = fingerprints
+
+    def warn_of_learnt_rows(self) -> None:
+        """A model that was trained on the same file has learnt all but the rows that its own seed held out."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            earlier = json.decode(RunFolder(Path(self.settings["from"])).request.read_bytes(), type=Request)
+            same_rows = earlier.settings.get("seed", 0) == self.settings.get("seed", 0) and not earlier.settings.get(
+                "valid"
+            )
+            if set(earlier.fingerprints) & set(self.fingerprints) and not (same_rows or self.settings.get("valid")):
+                log.warning(
+                    "The starting model was trained on this data, and on rows that are now held out, so the "
+                    "validation scores will be too good. Give --valid data that it has not seen."
+                )
 
 
 class RunFolder:

@@ -45,9 +45,19 @@ def with_heads(stored: Stored, materials: Sequence[Material], recipe: TuningReci
     bundle = StackBundle(config, SingleStack(config), vocabulary)
     inherit(bundle, stored, continued, recipe.seed)
 
-    for name, old_name in continued.items():
-        log.info("The task %s goes on from the model's head %s.", name, old_name)
+    for each in materials:
+        if each.name in continued:
+            log.info("The task %s goes on from the model's head %s.", each.name, continued[each.name])
+            _warn_of_what_is_kept(heads[each.name], each, recipe)
     return bundle, heads.keys() - continued.keys()
+
+
+def _warn_of_what_is_kept(head: HeadConfig, material: Material, recipe: TuningRecipe) -> None:
+    advice = "For a new head, give --task a new name."
+    if recipe.pooling == "token" and head.reader == "mean":
+        log.warning("That head reads the mean of the tokens, whatever `pooling` says. %s", advice)
+    if (more := len(head.labels) - len(material.labels)) > 0 and head.kind == "classify":
+        log.warning("It can still give labels that this data lacks: %s of its %s. %s", more, len(head.labels), advice)
 
 
 def _continued(material: Material, old: StackConfig, alone: bool) -> str | None:

@@ -79,6 +79,10 @@ def read_material(name: str, config: TaskConfig, seed: int, folder: Path) -> Mat
         raise LoomletError(
             f"Every label in {train[0].path} is {material.labels[0]!r}. Pick another column with --label."
         )
+    if kind == "tag" and all(map(str.isdecimal, material.labels)):
+        log.warning(
+            "The tags are numbers, so F1 is only the share of right words. For entities, use O, B-PER and so on."
+        )
     if kind == "classify" and len(material.labels) > max(50, 0.8 * len(train)):
         raise LoomletError(
             f"Nearly every row of {train[0].path} has a label of its own. Pick another column with --label; "
