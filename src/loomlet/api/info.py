@@ -37,9 +37,9 @@ def describe(bundle: Bundle | StackBundle) -> dict[str, Any]:
         heads, embedding = bundle.config.heads, bundle.config.embedding
         facts = {"task": ", ".join(heads) or "embed", "pooling": embedding.pooling}
         shape = {"width"} if bundle.config.words else shape
-        labelled = [(name, head) for name, head in heads.items() if head.labels and name != "elmo"]
-        for name, head in labelled:
-            facts["labels" if name == next(iter(heads)) else f"{name}_labels"] = ", ".join(head.labels)
+        for index, (name, head) in enumerate(heads.items()):
+            if head.labels and name != "elmo":
+                facts[f"{name}_labels" if index else "labels"] = ", ".join(head.labels)
     network = bundle.network
     facts |= {"parameters": network.size, "vocab_size": network.vocab_size}
     return facts | {key: value for key, value in bundle.config.model.settings().items() if key in shape}

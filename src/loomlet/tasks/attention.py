@@ -82,6 +82,8 @@ def translator_attention(bundle: Bundle, text: str, kind: str) -> Attention:
     if not (maps := [_of_pass(bundle, source, part, kind) for source, part in passes(bundle, text)]):
         raise LoomletError("The text has nothing to translate. Give a sentence.")
     queries, keys = [x for each in maps for x in each.queries], [x for each in maps for x in each.keys]
+    if len(queries) > 3 * MOST_TOKENS:
+        raise LoomletError(f"The translation has {len(queries):,} tokens, too many for a map. Give fewer sentences.")
     return Attention(queries, keys, block_diag(*(each.weights for each in maps)))
 
 

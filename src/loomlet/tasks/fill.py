@@ -17,7 +17,7 @@ Choices = list[dict[str, Any]]  # for one mask, the likeliest first
 
 def fill(head: Head, inputs: Sequence[Texts], *, top: int = 0) -> list[Prediction]:
     """A text's masks are all filled in one reading, each without knowing the others' answers."""
-    mask_of(head)
+    mask_of(head)  # refuses a model that has none
     windows = []
     for (text,) in inputs:
         ids, places = with_masks(head.bundle.vocabulary, text)
