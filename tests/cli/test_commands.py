@@ -1,9 +1,11 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 import threading
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
@@ -117,3 +119,16 @@ def test_a_bar_appears_on_a_terminal_before_any_work_is_reported(monkeypatch):
     monkeypatch.setattr("loomlet.progress._bar", lambda _: nullcontext(appeared.set()))
     with progress("Translating"):
         assert appeared.wait(30)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_threads_also_bounds_the_tokenizer(trained, pairs):
+    def count(pool):
+        arguments = [sys.executable, "-m", "loomlet", "translate", trained, "--threads", "1"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        with subprocess.Popen(arguments, env=os.environ | {"RAYON_NUM_THREADS": pool}, **pipes) as process:
+            process.stdin.write("".join(f"{source}\n" for source, _ in pairs[:100]).encode())
+            assert all(process.stdout.readline() for _ in range(100))
+            return len(list(Path(f"/proc/{process.pid}/task").iterdir()))
+
+    assert count("16") < count("1") + 8

@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,25 @@ def repeated(*names: str, **settings: Any) -> Option:
     return Option(names, multiple=True, callback=lambda context, option, values: values or None, **settings)
 
 
+def _tell_tokenizers(_context: object, _option: object, threads: int | None) -> int | None:
+    """They have a pool of their own, which is sized once for the whole process."""
+    if threads:
+        os.environ["RAYON_NUM_THREADS"] = str(threads)
+    return threads
+
+
 MODEL = Argument(["model"], help="A folder that `train` wrote, a Hugging Face folder, or a name on the hub.")
 OUT = Option(["--out"], type=PATH, help="Write here: text, .csv, .tsv, .jsonl, .xlsx or .parquet.")
 JSON = Option(["--json"], is_flag=True, help="Print the result as JSON.")
 HARDWARE = (
     Option(["--device"], metavar="auto|cpu|cuda|mps", help="Where to compute."),
     Option(["--precision"], metavar="auto|int8|int16|bf16|fp32", help="Of the matrix products."),
-    Option(["--threads"], type=int, help="By default, one for each core that this process may use."),
+    Option(
+        ["--threads"],
+        type=int,
+        callback=_tell_tokenizers,
+        help="By default, one for each core that this process may use.",
+    ),
 )
 BUDGET = (
     Option(["--minutes"], type=float, help="The wall time of the whole command."),
