@@ -5,9 +5,11 @@ import subprocess
 import sys
 
 import pytest
+from numba.core.codegen import JITCodeLibrary
 
 from loomlet import LoomletError
 from loomlet.ops.cpu import compiler, launch
+from loomlet.ops.cpu.kernels import replay
 
 FIRST_RUN = """
 import sys, torch
@@ -45,6 +47,14 @@ def test_two_first_runs_compile_at_once(tmp_path):
 def test_a_new_process_can_compile():
     code = "from loomlet.ops.cpu import compiler; print(*compiler._compile('replay'))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).startswith("replay ")
+
+
+def test_numba_makes_no_machine_code_of_its_own():
+    """Its hooks are private, and without them a first run takes over twice as long."""
+    compiler._compile("replay")
+    (result,) = replay.barrier.overloads.values()
+    assert result.library.get_pointer_to_function(result.fndesc.mangled_name) == 0
+    assert hasattr(JITCodeLibrary, "_optimize_final_module")
 
 
 OBJECTS = {"kernel qF": b"machine code" * 100}

@@ -9,16 +9,16 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-import numba
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.core.compiler_lock import global_compiler_lock
 
 from .kernels.lanes import I32, I64, call, inline
 from .kernels.memory import FLOATS, INTS, Floats, Ints
-from .launch import link_openmp, target_machine
+from .kernels.pipeline import CODEGEN
+from .launch import target_machine
 
 # The slowest to compile come first, so that the cores finish together.
 MODULES = (
@@ -48,33 +48,31 @@ def _unpack(context: Any, builder: ir.IRBuilder, word: ir.Value, code: str) -> i
     return builder.inttoptr(word, kind) if code == "I" else builder.bitcast(word, kind)
 
 
-def _entry_point(kernel: Callable[..., None], codes: str) -> Any:
-    arguments, body = types.Tuple([TYPES[code] for code in "qq" + codes]), inline(kernel)
-
-    def generate(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
-        team = [builder.sext(call(builder, f"omp_get_{name}", I32), I64) for name in ("thread_num", "num_threads")]
-        words = (builder.load(builder.gep(args[0], [I64(i)])) for i in range(len(codes)))
-        values = [_unpack(context, builder, word, code) for word, code in zip(words, codes, strict=True)]
-        return context.make_tuple(builder, arguments, team + values)
-
-    unpack = intrinsic(lambda _, words: (arguments(INTS), generate))
-
-    def entry(words: Ints) -> None:
-        body(*unpack(words))
-
-    entry.__qualname__ = kernel.__name__
-    return numba.cfunc(types.void(INTS), forceinline=True)(entry)
+@global_compiler_lock
+def _entry_point(kernel: Callable[..., None], codes: str) -> str:
+    """Its optimised IR. Numba's `cfunc` would report errors through Numba, which a warm start does not load."""
+    body = inline(kernel).get_compile_result(types.void(*(TYPES[code] for code in "qq" + codes)))
+    context, library = body.target_context, CODEGEN.create_library(kernel.__name__)
+    module = library.create_ir_module(kernel.__name__)
+    entry = ir.Function(module, ir.FunctionType(ir.VoidType(), [I64.as_pointer()]), f"loomlet_{kernel.__name__}")
+    builder = ir.IRBuilder(entry.append_basic_block())
+    team = [builder.sext(call(builder, f"omp_get_{name}", I32), I64) for name in ("thread_num", "num_threads")]
+    words = (builder.load(builder.gep(entry.args[0], [I64(i)])) for i in range(len(codes)))
+    values = [_unpack(context, builder, word, code) for word, code in zip(words, codes, strict=True)]
+    context.call_internal_no_propagate(builder, body.fndesc, body.signature, team + values)
+    builder.ret_void()
+    library.add_ir_module(module)
+    library.add_linking_library(body.library)
+    library.finalize()
+    return library.get_llvm_str()
 
 
 def _compile(module: str) -> dict[str, bytes]:
-    link_openmp()  # Numba links what it compiles, and this may be a new process
     objects = {}
     for kernel in import_module(f"{__package__}.kernels.{module}").KERNELS:
         parameters = list(inspect.signature(kernel).parameters.values())[2:]
         codes = "".join(CODES[parameter.annotation] for parameter in parameters)
-        entry = _entry_point(kernel, codes)
-        code = binding.parse_assembly(entry.inspect_llvm())
-        code.get_function(entry.native_name).name = f"loomlet_{kernel.__name__}"
+        code = binding.parse_assembly(_entry_point(kernel, codes))
         objects[f"{kernel.__name__} {codes}"] = target_machine().emit_object(code)
     return objects
 

@@ -10,7 +10,7 @@ from loomlet.machine import processor
 from loomlet.ops.cpu.blocking import QUERIES
 
 from .functions import HIDDEN, ceil_div, exp, keep, share
-from .lanes import LANES, Lanes, as_bits, as_reals, called, fill, inline, lane_numbers, larger, where
+from .lanes import LANES, Lanes, as_bits, as_reals, fill, inline, lane_numbers, larger, where
 from .memory import Floats, Ints, bf16, fp32, given, load, load_pairs, store, transpose
 from .tile import make_tile
 
@@ -21,7 +21,7 @@ WIDEST, ROWS = (4, 8) if processor().avx512 else (1, 6)  # a tile's vectors, and
 )
 
 
-@called
+@inline
 def product(paired: bool, rows: int, columns: int, words: int, a: Floats, a_row: int, a_step: int, b: Floats,
             start: Floats, start_row: int, out: Floats) -> None:  # fmt: skip
     """out[rows, columns] = start + a @ b[words, columns], all within scratch space."""
@@ -46,7 +46,7 @@ def pair_up(low: Lanes, high: Lanes) -> Lanes:
     return as_reals((as_bits(low) + 0x8000 >> 16) ^ (as_bits(high) + 0x8000 & 0xFFFF0000))
 
 
-@called
+@inline
 def gather(paired: bool, x: Floats, stride: int, rows: int, size: int, out: Floats, padded: int) -> None:
     """Copy rows to scratch space, as fp32 or as words of two neighbours."""
     for i in range(rows):
@@ -55,7 +55,7 @@ def gather(paired: bool, x: Floats, stride: int, rows: int, size: int, out: Floa
             store(fp32(out) + (i * padded + (j // 2 if paired else j)), LANES, values)
 
 
-@called
+@inline
 def gather_right(paired: bool, x: Floats, stride: int, rows: int, size: int, out: Floats, padded: int) -> None:
     """The same for the right side of a product, where a word is of two neighbouring rows."""
     gather(False, x, stride, 0 if paired else rows, size, out, padded)
@@ -73,7 +73,7 @@ def scatter(x: Floats, padded: int, rows: int, size: int, scales: Floats, step: 
             store(out + (i * stride + j), size - j, load(x + (i * padded + j), LANES) * scale)
 
 
-@called
+@inline
 def dot_with(paired: bool, x: Floats, rows: int, block: Floats, stride: int, count: int, size: int, spare: Floats,
              zeros: Floats, out: Floats) -> None:  # fmt: skip
     """out[rows, lanes] = x @ block.T, for gathered rows `x` and `count` rows of a block where it lies."""
@@ -88,7 +88,7 @@ def dot_with(paired: bool, x: Floats, rows: int, block: Floats, stride: int, cou
     product(paired, rows, lanes, words, x, padded, 1, spare + LANES * padded, zeros, 0, out)
 
 
-@called
+@inline
 def add_weighted(paired: bool, weights: Floats, keys: int, lanes: int, x: Floats, stride: int, count: int, size: int,
                  spare: Floats, halved: Floats, sums: Floats) -> None:  # fmt: skip
     """sums[keys] += weights[keys, count] @ x, for `count` rows where they lie. `halved` is scratch space."""

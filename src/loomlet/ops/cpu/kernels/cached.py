@@ -36,7 +36,7 @@ def remember(thread: int, threads: int, rows: int, row_size: int, qkv: Floats, s
 def load_two(x: Floats, count: int) -> tuple[Lanes, Lanes]:
     """Up to 32 numbers, split the cheapest way: fp32 in halves, and bf16 into the even ones and the odd ones."""
     if not is_bf16(x):
-        return load(x, count), load(x + LANES, count - LANES)
+        return load(x, count), load(x + LANES, count - LANES) if count > LANES else fill(0.0)
     pairs = as_bits(load_pairs(x, count))
     return as_reals(pairs << 16), as_reals(pairs & 0xFFFF0000)
 

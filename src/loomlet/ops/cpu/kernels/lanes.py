@@ -12,12 +12,14 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from .pipeline import Pipeline
+
 LANES = 16
 F32, I16, I32, I64 = ir.FloatType(), ir.IntType(16), ir.IntType(32), ir.IntType(64)
 
-# Nothing may raise, so a compiled kernel needs no part of Numba to run. What is `called` is compiled only once.
-_BARE = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-inline, called = njit(forceinline=True, **_BARE), njit(**_BARE)
+# Nothing may raise, so a compiled kernel needs no part of Numba to run. Python calls none, and rewrites are for arrays.
+inline = njit(forceinline=True, error_model="numpy", pipeline_class=Pipeline,
+              no_cpython_wrapper=True, no_cfunc_wrapper=True, no_rewrites=True)  # fmt: skip
 
 
 def vector(element: ir.Type, count: int = LANES) -> ir.VectorType:
