@@ -14,10 +14,11 @@ from .lanes import LANES, Lanes, as_bits, as_reals, fill, inline, lane_numbers, 
 from .memory import Floats, Ints, bf16, fp32, given, load, load_pairs, store, transpose
 from .tile import make_tile
 
+CAN_PAIR = processor().bf16  # as a constant, it spares other processors the code for pairs
 WIDEST, ROWS = (4, 8) if processor().avx512 else (1, 6)  # a tile's vectors, and its rows if it has fewer than four
 (single_1, single_2, single_3, single_4), (paired_1, paired_2, paired_3, paired_4) = (
     [make_tile(6 if vectors == 4 else ROWS, min(vectors, WIDEST), paired) for vectors in (1, 2, 3, 4)]
-    for paired in (False, processor().bf16)
+    for paired in (False, CAN_PAIR)
 )
 
 
@@ -141,7 +142,8 @@ def attend(thread: int, threads: int, sequences: int, heads: int, size: int, cau
            kv_offsets: Ints, out: Floats, d_q: Floats, d_kv: Floats, scratch: Floats,
            scratch_size: int) -> None:  # fmt: skip
     """Fill `out`; or, if `d_q` is given, read the gradient from `out` and fill `d_q` and `d_kv`."""
-    width, padded, scale, paired = heads * size, ceil_div(size, LANES) * LANES, 1 / math.sqrt(size), pairing > 0
+    width, padded, scale = heads * size, ceil_div(size, LANES) * LANES, 1 / math.sqrt(size)
+    paired = CAN_PAIR and pairing > 0
     gathered = ceil_div(size, 2 * LANES) * LANES if paired else padded
     zeros = fp32(scratch) + thread * scratch_size
     shares = zeros + max(padded, QUERIES)
