@@ -120,8 +120,10 @@ def attend_cached(thread: int, threads: int, rows: int, heads: int, size: int, q
             attend_row(count, 32, width, bf16(query), bf16(keys), slots, at, lengths[row], bf16(result), scratch)
         elif is_bf16(cache) and size == 16:
             attend_row(count, 16, width, bf16(query), bf16(keys), slots, at, lengths[row], bf16(result), scratch)
+        elif is_bf16(cache):
+            attend_row(count, size, width, bf16(query), bf16(keys), slots, at, lengths[row], bf16(result), scratch)
         else:
-            attend_row(count, size, width, query, keys, slots, at, lengths[row], result, scratch)
+            attend_row(count, size, width, fp32(query), fp32(keys), slots, at, lengths[row], fp32(result), scratch)
 
 
 KERNELS = remember, attend_cached

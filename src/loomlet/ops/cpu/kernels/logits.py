@@ -4,7 +4,7 @@ import math
 
 from .functions import HIDDEN, exp, share
 from .lanes import LANES, Lanes, fill, inline, lane_numbers, larger, largest, total, where
-from .memory import Floats, Ints, fp32, load, store
+from .memory import Floats, Ints, bf16, fp32, is_bf16, load, store
 
 
 @inline
@@ -39,10 +39,9 @@ def less_target(x: Lanes, j: int, size: int, label: int, smoothing: float) -> La
     return x - where(lane_numbers() + (j - label) < 1, 1 - smoothing + smoothing / size, smoothing / size)
 
 
-def cross_entropy(thread: int, threads: int, rows: int, size: int, logits: Floats, labels: Ints,
-                  smoothing: float, consistency: float, losses: Floats, scratch: Floats,
-                  scratch_size: int) -> None:  # fmt: skip
-    """Fill `losses`, and turn the logits into their gradient. With `consistency`, the halves are twins."""
+@inline
+def fill_losses(thread: int, threads: int, rows: int, size: int, logits: Floats, labels: Ints, smoothing: float,
+                consistency: float, losses: Floats, scratch: Floats, scratch_size: int) -> None:  # fmt: skip
     first_weights = fp32(scratch) + thread * scratch_size
     second_weights = first_weights + scratch_size // 2
     twin = rows // 2 if consistency > 0 else 0
@@ -71,6 +70,17 @@ def cross_entropy(thread: int, threads: int, rows: int, size: int, logits: Float
             d_a, d_b = (p + consistency * (p * (gap - p_gap) + p - q), q + consistency * (q * (q_gap - gap) + q - p))
             store(a + j, size - j, less_target(d_a, j, size, label, smoothing))
             store(b + j, size - j, less_target(d_b, j, size, label, smoothing))
+
+
+def cross_entropy(thread: int, threads: int, rows: int, size: int, logits: Floats, labels: Ints,
+                  smoothing: float, consistency: float, losses: Floats, scratch: Floats,
+                  scratch_size: int) -> None:  # fmt: skip
+    """Fill `losses`, and turn the logits into their gradient. With `consistency`, the halves are twins."""
+    rest = labels, smoothing, consistency, losses, scratch, scratch_size
+    if is_bf16(logits):  # each precision gets code of its own, with no test in any load
+        fill_losses(thread, threads, rows, size, bf16(logits), *rest)
+    else:
+        fill_losses(thread, threads, rows, size, fp32(logits), *rest)
 
 
 KERNELS = (cross_entropy,)

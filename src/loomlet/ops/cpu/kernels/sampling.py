@@ -52,9 +52,12 @@ def log_mass(x: Floats, size: int, peak: float) -> float:
     """The logarithm of the softmax's denominator. Meanwhile the next row is fetched."""
     whole = size // LANES * LANES
     sums = exp(load_logits(x, whole, size) - peak)
-    for j in range(0, whole, LANES):
-        prefetch(x + (size + j))
-        sums += exp(load(x + j, LANES) - peak)
+    for j in range(0, whole - LANES, 2 * LANES):  # for AVX2, LLVM would not unroll it
+        for at in j, j + LANES:
+            prefetch(x + (size + at))
+            sums += exp(load(x + at, LANES) - peak)
+    if whole % (2 * LANES):
+        sums += exp(load(x + (whole - LANES), LANES) - peak)
     return peak + math.log(total(sums))
 
 
