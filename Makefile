@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# A process for each core, with one thread: threads that share a core would spin while they wait for each other.
+PYTEST ?= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-newest check gensim
 
@@ -9,11 +11,12 @@ demo: $(VENV)/installed
 
 # The tests expect a CPU's arithmetic. On a GPU, also run: .venv/bin/pytest tests/ops/test_cuda.py
 test: $(VENV)/installed $(VENV)/gensim
-	CUDA_VISIBLE_DEVICES= $(BIN)/pytest -q
+	CUDA_VISIBLE_DEVICES= $(PYTEST) -q
 
 # On the Python that users have, whose lazy imports the tests then try. The pinned PyTorch has no build for it.
+# One process runs them, so that they also try the default number of threads.
 test-newest:
-	$(MAKE) test PYTHON=python3.15 VENV=.venv-newest UNPINNED=torch
+	$(MAKE) test PYTHON=python3.15 VENV=.venv-newest UNPINNED=torch PYTEST=.venv-newest/bin/pytest
 
 check: $(VENV)/installed
 	$(BIN)/ruff check .

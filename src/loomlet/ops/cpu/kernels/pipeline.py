@@ -1,7 +1,7 @@
 """Numba's compiler, stopped at LLVM's IR.
 
 Numba would optimise each function along with all that it calls, and make machine code of it. Only a whole kernel
-needs either, and `ops/cpu/compiler.py` does both once. If Numba renamed these hooks, compiling would just be slower.
+needs either, and `ops/cpu/compiler.py` does both once.
 """
 
 from typing import Any
