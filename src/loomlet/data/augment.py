@@ -51,12 +51,18 @@ class Placeholders:
     def _whole(self, ids: Ids) -> NDArray[np.bool_]:
         return self.begins[ids] & ~np.append(self.continues[ids[1:]], False)
 
+    def _lone_words(self, ids: Ids) -> dict[int, int]:
+        """The place of each whole word that occurs once."""
+        places = self._whole(ids).nonzero()[0]
+        words = ids[places].tolist()
+        return {word: place for word, place in zip(words, places.tolist(), strict=True) if words.count(word) == 1}
+
     def add(self, source: Ids, target: Ids, rng: np.random.Generator) -> None:
         """To one pair, in place."""
         if not set(VALUE_TOKENS).isdisjoint(source.tolist()):
             return
-        matches = (self.partner[source][:, None] == target) & self._whole(source)[:, None] & self._whole(target)
-        links = np.argwhere(matches & (matches.sum(1) == 1)[:, None] & (matches.sum(0) == 1))  # [links, 2]
-        rarest = links[np.argsort(rng.random(len(links)) * self.counts[source[links[:, 0]]] ** 0.5)]
-        for (i, j), token in zip(rarest[: rng.integers(1, 4)], rng.permutation(VALUE_TOKENS), strict=False):
-            source[i] = target[j] = token
+        ours, theirs = self._lone_words(source), self._lone_words(target)
+        words = [word for word in ours if self.partner[word] in theirs]
+        rarest = (rng.random(len(words)) * self.counts[words] ** 0.5).argsort()
+        for i, token in zip(rarest[: rng.integers(1, 4)], rng.permutation(VALUE_TOKENS), strict=False):
+            source[ours[words[i]]] = target[theirs[self.partner[words[i]]]] = token
