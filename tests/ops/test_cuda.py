@@ -12,10 +12,12 @@ from torch.nn import functional as F
 
 import loomlet
 from loomlet import ops
+from loomlet.config.model import ModelConfig
 from loomlet.config.recipe import LossConfig
 from loomlet.ops import cuda
 from loomlet.packing import Ragged
 from loomlet.runtime import graphs
+from loomlet.tasks.learning import in_parts
 from loomlet.tasks.pair_batches import PairBatch
 from loomlet.tasks.translate import pair_loss
 
@@ -113,3 +115,11 @@ def test_graphs_on_the_gpu_decode_as_the_cpu_does(trained, pairs, tiny_checkpoin
 def test_training_on_the_gpu(tmp_path, files, tiny):
     model = loomlet.train("translate", files, out=tmp_path / "m", steps=300, settings=tiny, device="cuda")
     assert loomlet.evaluate(model, files)["loss"] < 1.5
+
+
+def test_a_batch_is_split_only_where_the_gpu_lacks_room():
+    def passes(memory):
+        with replace(FUSED, gpu_memory=memory).running():
+            return len(in_parts([1024] * 8, int, ModelConfig(width=768, heads=12, layers=12)))
+
+    assert (passes(80e9), passes(8e9)) == (1, 3)

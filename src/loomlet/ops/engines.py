@@ -27,6 +27,7 @@ class Engine(Struct, frozen=True, kw_only=True):
     int16: bool = False  # large products round their fp32 inputs to this
     int8: bool = False  # the model's weights are `Quantised`, and bf16 is what passes between its layers
     graphs: bool = False  # decoding steps are captured as CUDA graphs
+    gpu_memory: float = 0  # bytes
 
     @property
     def replays(self) -> bool:

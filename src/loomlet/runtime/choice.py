@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from loomlet.config.hardware import Hardware
 from loomlet.errors import LoomletError
-from loomlet.machine import default_threads, has_gpu_driver, processor
+from loomlet.machine import default_threads, has_gpu_driver, memory, processor
 from loomlet.ops import Engine
 from loomlet.ops.cpu.launch import load_kernels, openmp
 
@@ -38,6 +38,7 @@ def choose(hardware: Hardware, *, training: bool = False) -> Choice:
         int16=precision[0] == "int16",
         int8=precision[0] == "int8",
         graphs=device[0] == "cuda" and not training,
+        gpu_memory=_gpu_memory(device[0]),
     )
     return Choice(
         engine,
@@ -70,6 +71,14 @@ def _device(hardware: Hardware) -> tuple[str, str]:
     if not getattr(torch, hardware.device).is_available():
         raise LoomletError(f"PyTorch sees no {hardware.device} device here. Use --device cpu.")
     return hardware.device, ASKED
+
+
+def _gpu_memory(device: str) -> float:
+    if device != "cuda":
+        return 0 if device == "cpu" else memory() / 2  # Apple's shares the machine's
+    import torch
+
+    return torch.cuda.get_device_properties().total_memory
 
 
 def _precision(hardware: Hardware, training: bool) -> tuple[str, str]:

@@ -19,7 +19,7 @@ ACTIVATION_BYTES = 80  # kept for the backward pass, for each token, block and c
 
 def most_tokens(model: ModelConfig) -> int:
     """That can pass through the model at once."""
-    room = min(1.5e9, memory() / 8) if ops.engine().device == "cpu" else 4e9
+    room = ops.engine().gpu_memory / 3 or min(1.5e9, memory() / 8)
     return int(room / (ACTIVATION_BYTES * model.layers * model.width))
 
 
