@@ -13,6 +13,7 @@ from loomlet.arrays import Array
 from .constants import MIXERS, ROW_STRIDE
 
 _seeds: ContextVar[random.Random | None] = ContextVar("seeds", default=None)
+_salt: ContextVar[Array | None] = ContextVar("salt", default=None)
 
 
 class Dropout(NamedTuple):
@@ -38,16 +39,23 @@ def noise(*key: int) -> AbstractContextManager[None]:
 
 @contextmanager
 def _drawing(seeds: random.Random | None) -> Iterator[None]:
-    token = _seeds.set(seeds)
-    try:
+    with _seeds.set(seeds):
         yield
-    finally:
-        _seeds.reset(token)
 
 
 def draw(rate: float) -> Dropout:
     seeds = _seeds.get()
-    return Dropout(rate, seeds.getrandbits(32)) if rate and seeds else NO_DROPOUT
+    if not (rate and seeds):
+        return NO_DROPOUT
+    seed, salt = seeds.getrandbits(32), _salt.get()
+    return Dropout(rate, seed if salt is None else salt + seed)
+
+
+@contextmanager
+def salted_noise(salt: Array) -> Iterator[None]:
+    """For a CUDA graph, in which numbers are fixed: the masks depend on what the tensor holds when it is replayed."""
+    with _salt.set(salt), noise():
+        yield
 
 
 def same_noise() -> AbstractContextManager[None]:

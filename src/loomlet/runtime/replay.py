@@ -78,7 +78,8 @@ def pack_of(offsets: Array, positions: Array, network: Network) -> Pack:
 def borrowed[Workspace](network: Network, make: Callable[..., Workspace], *settings: Hashable) -> Iterator[Workspace]:
     """`make(network, *settings)`, for this thread alone. One that holds recordings is kept for the next caller."""
     now = ops.engine()
-    idle = network.workspaces.setdefault((make, now.threads, settings), []) if now.replays or now.graphs else []
+    records = now.replays or now.graphs or now.path == "cuda"
+    idle = network.workspaces.setdefault((make, now.threads, settings), []) if records else []
     try:
         workspace = idle.pop()
     except IndexError:
