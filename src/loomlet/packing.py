@@ -45,9 +45,6 @@ class Pack(Struct, frozen=True):
         return Pack(self.offsets[: count + 1], self.positions[: int(self.offsets[count])], self.longest)
 
 
-type Side = tuple[Array, Pack]  # token ids, and where their sequences lie
-
-
 class Reach(Struct, frozen=True):
     """Which slots of a key-value cache each row being decoded attends to."""
 
@@ -82,5 +79,5 @@ class Ragged(Struct, frozen=True):
     def split(self) -> list[Ids]:
         return np.split(self.ids, self.lengths.cumsum()[:-1])
 
-    def on(self, place: Place) -> Side:
+    def on(self, place: Place) -> tuple[Array, Pack]:
         return placed(self.ids, place), Pack.of(self.lengths, place)

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 import loomlet
-from loomlet.runtime import passes
+from loomlet.tasks import learning
 from loomlet.training.loop import Trainer
 
 # With so large an eps a step follows the gradient's size, and not only its sign.
@@ -27,7 +27,7 @@ def test_accumulated_and_split_equal_one_large_batch(tune, made, monkeypatch, ta
     whole = after(examples=16)
     torch.testing.assert_close(after(examples=4, accumulate=4), whole, atol=1e-5, rtol=0)
     assert any(not torch.allclose(x, whole[name], atol=1e-3) for name, x in after(examples=4).items())
-    monkeypatch.setattr(passes, "memory", lambda: 8 * 20 * passes.ACTIVATION_BYTES * 64)  # room for 20 tokens
+    monkeypatch.setattr(learning, "memory", lambda: 8 * 20 * learning.ACTIVATION_BYTES * 64)  # room for 20 tokens
     torch.testing.assert_close(after(examples=16), whole, atol=1e-5, rtol=0)
 
 

@@ -15,8 +15,7 @@ def token_scores(
     network: Network, states: Array, labels: Ids, *, guess: bool = False
 ) -> tuple[NDArray[np.float64], Ids]:
     """Each label's log-probability after its state. With `guess`, the likeliest token after each state too."""
-    scores, guesses = np.empty(len(labels)), list[int]()
-    rows = max(48, MOST_LOGITS * ops.engine().batch_scale // network.vocab_size)
+    scores, guesses, rows = np.empty(len(labels)), list[int](), max(48, MOST_LOGITS // network.vocab_size)
     for part in (slice(start, start + rows) for start in range(0, len(labels), rows)):
         with no_grad():
             logits = network.logits(states[part])

@@ -32,8 +32,8 @@ def attend(
     q, k, v = (part.unflatten(1, (heads, -1)) for part in parts)
     if q.shape[2] % 8 or q.shape[2] > WIDEST_HEAD:
         return plain.attend(x, pack, memory, memory_pack, heads, causal, dropout)
-    if dropout.rate and isinstance(dropout.seed, int):  # a graph is seeded as it is replayed
-        torch.cuda.manual_seed(dropout.seed)
+    if dropout.rate:
+        torch.cuda.manual_seed(int(dropout.seed))
     bounds = pack.offsets.int(), memory_pack.offsets.int(), pack.longest, memory_pack.longest
     return flash(q, k, v, *bounds, dropout.rate, causal, False)[0].flatten(1)
 
@@ -64,8 +64,8 @@ def _compiled_in_training(function: Callable[..., Any]) -> Callable[..., Any]:
     """For any number of tokens and any seed, but for one width. Running a model never waits to compile."""
 
     def traceable(x: Any) -> Any:
-        if isinstance(x, Dropout) and x.rate and isinstance(x.seed, int):
-            return x._replace(seed=torch.full((), x.seed, device=engine().device))
+        if isinstance(x, Dropout) and x.rate:
+            return x._replace(seed=torch.full((), int(x.seed), device=engine().device))
         if isinstance(x, Tensor) and not isinstance(x, nn.Parameter):
             torch._dynamo.maybe_mark_dynamic(x, 0)
         return x

@@ -13,7 +13,6 @@ from loomlet.arrays import Array
 from .constants import MIXERS, ROW_STRIDE
 
 _seeds: ContextVar[random.Random | None] = ContextVar("seeds", default=None)
-_salt: ContextVar[Array | None] = ContextVar("salt", default=None)
 
 
 class Dropout(NamedTuple):
@@ -39,23 +38,16 @@ def noise(*key: int) -> AbstractContextManager[None]:
 
 @contextmanager
 def _drawing(seeds: random.Random | None) -> Iterator[None]:
-    with _seeds.set(seeds):
+    token = _seeds.set(seeds)
+    try:
         yield
+    finally:
+        _seeds.reset(token)
 
 
 def draw(rate: float) -> Dropout:
     seeds = _seeds.get()
-    if not (rate and seeds):
-        return NO_DROPOUT
-    seed, salt = seeds.getrandbits(32), _salt.get()
-    return Dropout(rate, seed if salt is None else salt + seed)
-
-
-@contextmanager
-def salted_noise(salt: Array) -> Iterator[None]:
-    """For a CUDA graph, in which numbers are fixed: the masks depend on what the tensor holds when it is replayed."""
-    with _salt.set(salt), noise():
-        yield
+    return Dropout(rate, seeds.getrandbits(32)) if rate and seeds else NO_DROPOUT
 
 
 def same_noise() -> AbstractContextManager[None]:

@@ -35,11 +35,6 @@ class Engine(Struct, frozen=True, kw_only=True):
         return self.int8 and self.products == "tiles"
 
     @property
-    def batch_scale(self) -> int:
-        """How many times larger a model's batches are than on a CPU, where they must stay in the caches."""
-        return int(min(max(self.gpu_memory // 8e9, 1), 8))
-
-    @property
     def place(self) -> str:
         """Where a model's inputs go."""
         return NUMPY if self.replays else self.device

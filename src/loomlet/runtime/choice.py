@@ -52,10 +52,6 @@ def _speed(engine: Engine) -> float:
 
     It comes from the kind of machine and not from a timing, so that a command always picks the same model.
     """
-    if engine.path == "cuda":  # a small model's share of what the GPU can do
-        import torch
-
-        return 3e11 * torch.cuda.get_device_properties().multi_processor_count
     if engine.device != "cpu":
         return 2e12
     cpu = processor()
@@ -117,7 +113,7 @@ def _has_flash_attention() -> bool:
 
 def _path(device: str, precision: str = "auto") -> tuple[Literal["kernels", "cuda", "plain"], str]:
     if device == "cuda" and precision == "bf16" and _has_flash_attention():
-        return "cuda", "fused attention and CUDA graphs, and in training a compiled block"
+        return "cuda", "fused attention, and in training a compiled block"
     if device != "cpu":
         return "plain", "the fused paths are for CPUs, and for bf16 on CUDA GPUs from Ampere on"
     if openmp() is None:

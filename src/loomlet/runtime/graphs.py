@@ -1,8 +1,7 @@
-"""CUDA graphs, by which many small kernels cost one launch; and a decoding step as one."""
+"""A decoding step as a CUDA graph, so that its many small kernels cost one launch."""
 
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +12,7 @@ from loomlet.packing import Ids
 
 from .workers import uncollected
 
-Replay = Callable[[], Any]
+Replay = Callable[[], Tensor]
 _capturing = threading.Lock()  # a process may capture only one graph at a time
 
 
@@ -23,22 +22,18 @@ class Recorder:
     def __init__(self) -> None:
         self.stream, self.pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
 
-    def capture(self, *steps: Replay) -> list[Replay]:
-        """The steps run once beforehand, in order, since libraries set themselves up on their first call."""
+    def capture(self, step: Replay) -> Replay:
+        """The step runs once beforehand, since libraries set themselves up on their first call."""
+        graph = torch.cuda.CUDAGraph()
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream):
-            for step in steps:
-                step()
+            step()
         torch.cuda.current_stream().wait_stream(self.stream)
-        return list(map(self._capture, steps))
-
-    def _capture(self, step: Replay) -> Replay:
-        """Nothing is collected meanwhile: freeing another graph would spoil this one."""
-        graph = torch.cuda.CUDAGraph()
+        # Were another model's graph collected meanwhile, freeing it would spoil this one.
         with _capturing, uncollected(), torch.cuda.graph(graph, self.pool, self.stream, "thread_local"):
             output = step()
 
-        def replay() -> Any:
+        def replay() -> Tensor:
             graph.replay()
             return output
 
@@ -64,7 +59,7 @@ class Graphed:
         if (shapes := tuple(x.shape for x in padded)) not in self.graphs:
             buffers = [torch.tensor(x, device=ops.engine().device) for x in padded]
             self.recorder: Recorder = self.recorder if self.graphs else Recorder()
-            self.graphs[shapes] = buffers, self.recorder.capture(lambda: self.function(*buffers))[0]
+            self.graphs[shapes] = buffers, self.recorder.capture(lambda: self.function(*buffers))
         own, replay = self.graphs[shapes]
         for buffer, x in zip(own, padded, strict=True):
             buffer.copy_(torch.from_numpy(x))

@@ -70,7 +70,7 @@ def read[Result](
             outputs, spans = as_numpy(forward(*inputs)), pairwise(accumulate(counts, initial=0))
             return [(i, keep(i, outputs[start:end])) for i, (start, end) in zip(indices, spans, strict=True)]
 
-    most = BATCH_TOKENS * (1 if ops.engine().replays else 4 * ops.engine().batch_scale)
+    most = BATCH_TOKENS * (1 if ops.engine().replays else 4)
     batches = by_length([len(each.ids) for each in readings], most)
     results = dict(chain.from_iterable(each_batch(read_batch, batches)))
     return [results[index] for index in range(len(readings))]

@@ -78,8 +78,7 @@ def pack_of(offsets: Array, positions: Array, network: Network) -> Pack:
 def borrowed[Workspace](network: Network, make: Callable[..., Workspace], *settings: Hashable) -> Iterator[Workspace]:
     """`make(network, *settings)`, for this thread alone. One that holds recordings is kept for the next caller."""
     now = ops.engine()
-    records = now.replays or now.graphs or now.path == "cuda"
-    idle = network.workspaces.setdefault((make, now.threads, settings), []) if records else []
+    idle = network.workspaces.setdefault((make, now.threads, settings), []) if now.replays or now.graphs else []
     try:
         workspace = idle.pop()
     except IndexError:

@@ -3,18 +3,24 @@
 import math
 from collections.abc import Callable, Sequence
 
-import numpy as np
 from torch import Tensor
 
 from loomlet import ops
 from loomlet.arrays import placed
 from loomlet.config.model import ModelConfig
+from loomlet.machine import memory
 from loomlet.models.block import Packed
 from loomlet.models.single import SingleStack
-from loomlet.models.stack import Stack
-from loomlet.packing import Ids, Ragged, Side
-from loomlet.runtime.passes import graphed_pass, most_tokens, suits_a_graph
+from loomlet.packing import Ids, Pack
 from loomlet.runtime.reading import Reading, laid_out
+
+ACTIVATION_BYTES = 80  # kept for the backward pass, for each token, block and channel of the width, in fp32
+
+
+def most_tokens(model: ModelConfig) -> int:
+    """That can pass through the model at once."""
+    room = ops.engine().gpu_memory / 3 or min(1.5e9, memory() / 8)
+    return int(room / (ACTIVATION_BYTES * model.layers * model.width))
 
 
 def in_parts[Item](items: Sequence[Item], tokens: Callable[[Item], int], model: ModelConfig) -> list[list[Item]]:
@@ -34,19 +40,11 @@ def last_states(
     network: SingleStack, readings: Sequence[Reading], recompute: bool, everywhere: bool = False
 ) -> tuple[Tensor, Tensor]:
     """Of the wanted tokens, or of all; and which the wanted ones are."""
-    (ids, _, offsets, segments, places), _ = laid_out(network, readings)
-    lengths, wanted = np.diff(offsets), placed(places, ops.engine().device)
-    chosen = None if everywhere or len(places) == len(ids) else wanted
+    device = ops.engine().device
+    ids, positions, offsets, segments, wanted = (placed(x, device) for x in laid_out(network, readings)[0])
     network.stack.recompute = recompute or len(ids) > most_tokens(network.config)
-    sides = Ragged(ids, lengths), Ragged(segments, lengths)
-    if isinstance(network.stack, Stack) and not network.stack.recompute and suits_a_graph(network, len(ids)):
-        states = graphed_pass(network, _states, *sides)
-        return states if chosen is None else states.index_select(0, chosen), wanted
-    return _states(network, *(side.on(wanted.device) for side in sides), wanted=chosen), wanted
-
-
-def _states(network: SingleStack, tokens: Side, segments: Side, *, wanted: Tensor | None = None) -> Tensor:
-    return network.decode(tokens[0], Packed(tokens[1]), segments[0], wanted)
+    context = Packed(Pack(offsets, positions, max(len(reading.ids) for reading in readings)))
+    return network.decode(ids, context, segments, None if everywhere or len(wanted) == len(ids) else wanted), wanted
 
 
 def token_loss(network: SingleStack, states: Tensor, labels: Ids, scale: float) -> Tensor:

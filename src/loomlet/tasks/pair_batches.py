@@ -11,8 +11,7 @@ from loomlet.arrays import Array, no_grad
 from loomlet.data.vocabulary import PAD
 from loomlet.decoding.scoring import token_scores
 from loomlet.models.block import Packed
-from loomlet.models.translator import EncoderDecoder
-from loomlet.packing import Ragged, Side
+from loomlet.packing import Ragged
 from loomlet.store.folder import Bundle, Translating
 
 REVERSE_START = PAD  # starts a decoder that is to write the source language; nothing is ever padded
@@ -37,17 +36,8 @@ class PairBatch(Struct, frozen=True):
 
 
 def decoder_states(network: Translating, batch: PairBatch) -> Array:
-    sides = batch.source, batch.inputs
-    if ops.engine().path == "cuda" and isinstance(network, EncoderDecoder):
-        from loomlet.runtime.passes import graphed_pass, suits_a_graph
-
-        if suits_a_graph(network, sum(len(side.ids) for side in sides)):
-            return graphed_pass(network, _states, *sides)
-    return _states(network, *(side.on(ops.engine().place) for side in sides))
-
-
-def _states(network: Translating, source: Side, inputs: Side) -> Array:
-    return network.decode(inputs[0], Packed(inputs[1], memory=network.encode(*source)))
+    ids, pack = batch.inputs.on(place := ops.engine().place)
+    return network.decode(ids, Packed(pack, memory=network.encode(*batch.source.on(place))))
 
 
 def label_scores(network: Translating, batch: PairBatch) -> NDArray[np.float64]:

@@ -50,11 +50,7 @@ def search(bundle: Bundle, sources: list[Source], config: DecodingConfig, length
     batches = []
     for marked in True, False:
         group = [i for i, source in enumerate(sources) if bool(source.demands) == marked]
-        rows = (
-            BATCH_ROWS
-            * (1 if ops.engine().replays else 2 * ops.engine().batch_scale)
-            // (config.beam + MORE_BEAM * marked)
-        )
+        rows = BATCH_ROWS * (1 if ops.engine().replays else 2) // (config.beam + MORE_BEAM * marked)
         batches += [[group[i] for i in x] for x in by_length([len(sources[i].ids) for i in group], 32 * rows, rows)]
     found = dict(chain.from_iterable(each_batch(search_batch, batches)))
     return [found[i] for i in range(len(sources))]

@@ -14,7 +14,6 @@ from .team import processes
 
 BYTES_A_TOKEN = 4.2  # in a vocabulary learnt for the run
 BYTES_A_PUBLISHED_TOKEN = 4.4  # in the larger one of a model to be fine-tuned
-SHORTEST_STEP = 0.015  # seconds, in Python
 
 
 def stack_weights(model: ModelConfig, elmo: ElmoConfig | None = None) -> int:
@@ -75,7 +74,7 @@ def _update(recipe: Recipe | PretrainingRecipe, blocks: int, table: int) -> int:
 def _paid_for(
     recipe: Training, an_epoch: float, a_step: float, a_second: float, most_epochs: int | None = None
 ) -> tuple[float, float]:
-    budget, a_second = recipe.budget, min(a_second, a_step / SHORTEST_STEP)
+    budget = recipe.budget
     if budget.minutes:
         total = min(60 * budget.minutes * a_second, an_epoch * (most_epochs or math.inf))
     else:

@@ -8,8 +8,6 @@ from loomlet.config.model import ModelConfig
 from loomlet.config.schema import Settings
 from loomlet.errors import LoomletError
 
-from .team import processes
-
 ANY_WIDTH = math.lcm(*range(1, 33), 64, 128)  # stands for a width yet to be chosen: it suits any usual number of heads
 
 
@@ -26,11 +24,6 @@ def allowed_width(width: int, fixed: ModelConfig) -> int:
 def head_count(width: int) -> int:
     most = max(1, width // (32 if width <= 256 else 64))
     return max(n for n in range(1, most + 1) if width % n == 0)
-
-
-def batch_tokens(an_epoch: float, least: int, most: int, speed: float) -> int:
-    """A thirtieth of the data. With a GPU's speed it may be more than `most`, or the GPU would wait for Python."""
-    return int(np.clip(round(an_epoch / 30, -2), least, most if speed / processes() < 1e13 else 4 * most))
 
 
 def step_settings(optimizer: str, width: int, steps: float, an_epoch: float) -> Settings:

@@ -11,16 +11,7 @@ from loomlet.errors import LoomletError
 from loomlet.messages import log
 
 from ..costs import BYTES_A_TOKEN, stack_weights, text_step_tokens, text_workload
-from ..rules import (
-    ANY_WIDTH,
-    adapting_steps,
-    allowed_width,
-    along,
-    batch_tokens,
-    check_shape_kept,
-    head_count,
-    step_settings,
-)
+from ..rules import ANY_WIDTH, adapting_steps, allowed_width, along, check_shape_kept, head_count, step_settings
 from ..settings import overlay
 from .presets import FAMILIES, PRESETS
 
@@ -113,7 +104,7 @@ def _auto(choices: _Choices, amount: Amount) -> tuple[PretrainingRecipe, float]:
         "tokenizer.vocab_size": int(min(max(round(4 * math.sqrt(tokens), -2), 500), 32000)),
         "optimizer": {"name": "muon", "momentum": 0.9, "betas": (0.9, 0.99), "clip": 1.0, "average": 0.05},
         "schedule.name": "trapezoid",
-        "batch.tokens": batch_tokens(tokens, 512, 4096, choices.speed),
+        "batch.tokens": int(min(max(round(tokens / 30, -2), 512), 4096)),
     })  # fmt: skip
     if task == "masked-lm" and amount.bytes_a_character > 2:  # or WordPiece would have no room for the characters
         choices.add({"tokenizer.vocab_size": max(fixed.tokenizer.vocab_size, 5000)})
@@ -137,7 +128,7 @@ def _auto(choices: _Choices, amount: Amount) -> tuple[PretrainingRecipe, float]:
         if total * (1 if writes else 0.25) >= TOKENS_A_WEIGHT * weights and weights <= WEIGHTS_A_TOKEN * tokens:
             break
     if total > 4e7:  # a long run can afford fewer, steadier steps
-        choices.add({"batch.tokens": max(recipe.batch.tokens, min(32768, round(4096 * math.sqrt(total / 4e7))))})
+        choices.add({"batch.tokens": min(32768, round(4096 * math.sqrt(total / 4e7)))})
     repeats = total / tokens * (1 if writes else 0.15)
     recipe, total = choices.add({
         "model.heads": 1 if task == "elmo" else head_count(recipe.model.width),

@@ -14,7 +14,7 @@ from loomlet.config.schema import Settings, merge
 from loomlet.data.corpus import Corpus
 
 from ..costs import BYTES_A_TOKEN, step_tokens, translation_workload, translator_weights
-from ..rules import ANY_WIDTH, allowed_width, along, batch_tokens, head_count, step_settings
+from ..rules import ANY_WIDTH, allowed_width, along, head_count, step_settings
 from ..settings import apply_preset
 
 # Encoder blocks, decoder blocks, width, feed-forward width. A deep encoder is worth more than a deep decoder.
@@ -40,7 +40,7 @@ def auto_recipe(settings: Settings, corpus: Corpus, speed: float, origin: str = 
         "tokenizer.vocab_size": vocab_size,
         "optimizer": {"name": "muon", "momentum": 0.9, "clip": 1.0, "average": 0.05},
         "schedule.name": "trapezoid",
-        "batch.tokens": batch_tokens(tokens, 256, 2048, speed),
+        "batch.tokens": int(np.clip(round(tokens / 30, -2), 256, 2048)),
         "decoding.length_penalty": 1.0,
     })  # fmt: skip
     if settings.get("preset") in ("lstm", "gru"):
