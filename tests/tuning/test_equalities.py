@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 import loomlet
 from loomlet.tasks import learning
 from loomlet.training.loop import Trainer
+from loomlet.training.tuning import material
 
 # With so large an eps a step follows the gradient's size, and not only its sign.
 STEADY = {"optimizer": {"eps": 1.0, "rate": 0.1, "clip": None}, "schedule.warmup": 0, "batch.examples": 16}
@@ -73,8 +74,17 @@ def test_resume_makes_a_finished_runs_lost_weights_again(tune, made, damage):
     assert [(folder / name).read_bytes() for name in ("model.safetensors", "config.json")] == before
 
 
-def test_going_on_with_the_same_data_and_another_seed_is_pointed_out(tune, made, capsys):
-    first = tune("classify", data := made("classify"), steps=1).folder
-    for seed in 0, 1:
-        tune("classify", data, first, steps=1, seed=seed)
-        assert ("now held out" in capsys.readouterr().err) == bool(seed)
+def test_going_on_with_the_same_data_holds_out_the_same_rows(tune, made, monkeypatch):
+    held, data, split = [], made("classify"), material.hold_out
+    monkeypatch.setattr(material, "hold_out", lambda *given: held.append(split(*given)[1]) or split(*given))
+    model = tune("classify", data, steps=1, seed=3).folder
+    for seed in 4, 5:
+        model = tune("classify", data, model, steps=1, seed=seed).folder
+    tune("classify", data, steps=1, seed=4)
+    assert held[0] == held[1] == held[2] != held[3]
+
+
+def test_holding_out_rows_that_the_starting_model_learnt_is_pointed_out(tune, made, capsys):
+    data = made("classify")
+    tune("classify", data, tune("classify", data, steps=1, valid=data).folder, steps=1)
+    assert "now held out" in capsys.readouterr().err

@@ -4,6 +4,7 @@ from __future__ import annotations  # or `inspect.signature` would look for `Mod
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -105,8 +106,13 @@ def start_training(
     paths = {key: as_paths(entry) for key, entry in inputs.items() if key not in frames}
     settings = overlay(settings, anchored(changes | paths, Path.cwd()))
     settings |= {key: [f"checkpoint/{key}.jsonl"] for key in frames}
-    if not check_settings(settings).data and not settings.get("tasks"):
+    asked = check_settings(settings)
+    if not asked.data and not settings.get("tasks"):
         raise LoomletError("There is no data to train on. Give a table, or for a translator two line-aligned files.")
+    if asked.backbone and asked.validation.seed is None:  # another seed would hold out what that model has learnt
+        with suppress(LoomletError):  # a published model has no recipe
+            earlier = check_settings(read_settings(Path(asked.backbone, "recipe.yaml")))
+            settings = overlay(settings, {"validation.seed": earlier.split_seed})
 
     request = Request(settings=settings, hardware=hardware)
     with own_folder(out.expanduser(), resuming=False) as path, (folder := RunFolder(path)).created():

@@ -8,6 +8,8 @@ from .generation import DecodingConfig
 from .model import ModelConfig
 from .schema import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, Section, Share
 
+type Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
 
 class Download(Section, frozen=True):
     url: str
@@ -80,6 +82,7 @@ class ValidationConfig(Section, frozen=True):
     never_worse: bool = False  # the first weights are kept unless training raises the task's main score
     most_tokens: PositiveInt | None = None  # of a single stack's validation data; beyond that, a part is scored
     patience: PositiveInt | None = None  # stop after this many validations with no better loss
+    seed: Seed | None = None  # picks what is held out; by default, the starting model's or else the run's
 
 
 class CheckpointConfig(Section, frozen=True):
@@ -90,13 +93,17 @@ class CheckpointConfig(Section, frozen=True):
 class Training(Section, frozen=True):
     """What the loop needs, whatever the model."""
 
-    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
+    seed: Seed = 0
     budget: Budget = Budget()
     optimizer: OptimizerConfig = OptimizerConfig()
     schedule: ScheduleConfig = ScheduleConfig()
     batch: BatchConfig = BatchConfig()
     validation: ValidationConfig = ValidationConfig()
     checkpoint: CheckpointConfig = CheckpointConfig()
+
+    @property
+    def split_seed(self) -> int:
+        return self.seed if self.validation.seed is None else self.validation.seed
 
 
 class Recipe(Training, frozen=True, kw_only=True):

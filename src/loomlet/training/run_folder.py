@@ -39,13 +39,12 @@ class Request(Struct):
         self.fingerprints = fingerprints
 
     def warn_of_learnt_rows(self) -> None:
-        """A model that was trained on the same file has learnt all but the rows that its own seed held out."""
+        """A model that was trained on the same file beside other validation data has learnt all of its rows."""
         if not (model := self.settings.get("from")) or self.settings.get("valid"):
             return
         with suppress(OSError, ValueError):  # such as a published model, which has no record of its run
             earlier = json.decode(RunFolder(Path(model)).request.read_bytes(), type=Request)
-            other_seed = earlier.settings.get("seed", 0) != self.settings.get("seed", 0)
-            if set(earlier.fingerprints) & set(self.fingerprints) and (other_seed or earlier.settings.get("valid")):
+            if set(earlier.fingerprints) & set(self.fingerprints) and earlier.settings.get("valid"):
                 log.warning(
                     "The starting model was trained on this data, and on rows that are now held out, so the "
                     "validation scores will be too good. Give --valid data that it has not seen."

@@ -28,7 +28,7 @@ def surveyed(recipe: PretrainingRecipe, folder: Path, hold_out: bool) -> RawText
     announce_column(paths, layout)
     text = RawText(
         lambda: stream_documents(paths, recipe.documents, "file", layout),
-        recipe.keep, recipe.seed, hold_out, folder / "checkpoint",
+        recipe.keep, recipe.split_seed, hold_out, folder / "checkpoint",
     )  # fmt: skip
     if text.duplicates or text.filtered:
         filtered = f", {text.filtered:,} by the settings under `keep`" * (recipe.keep != Keep())

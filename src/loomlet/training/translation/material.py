@@ -27,7 +27,7 @@ def open_corpora(
     columns = choose_columns(data, asked, *remembered)
     train = survey(data, columns)
     if not valid:
-        return *train.split(recipe.seed), columns
+        return *train.split(recipe.split_seed), columns
     given = survey(valid, choose_columns(valid, asked, columns))
     check_apart([source for source, _ in given], (source for source, _ in train))
     return train, given, columns

@@ -37,7 +37,7 @@ class TuningPlan:
     def __init__(self, asked: TuningRecipe, settings: Settings | None, folder: Path, choice: Choice,
                  off_the_clock: OffTheClock) -> None:  # fmt: skip
         """With no `settings`, the recipe is already settled and the folder holds the model."""
-        materials = [read_material(name, task, asked.seed, folder) for name, task in asked.named_tasks.items()]
+        materials = [read_material(name, task, asked.split_seed, folder) for name, task in asked.named_tasks.items()]
         if settings is None:
             self.bundle, fresh = open_stack(folder), set[str]()
         else:
