@@ -85,6 +85,7 @@ def test_demo(command):
         ("train lm a --valid b c", "Is c for validation or training?"),
         ("train lm --valid dev1 dev2 train", "Is dev2 for validation or training?"),
         ("train lm --valid dev/a dev/b train", "Is dev/b for validation or training?"),
+        ("train lm --valid d/a d/b more", "Is d/b for validation or training?"),
         ("train lm --valid d/dev d/train more", "does not exist"),
         ("translate nowhere", "not a model folder"),
     ],

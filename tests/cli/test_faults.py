@@ -77,6 +77,13 @@ def test_a_closed_pipe_ends_quietly(trained, tmp_path, files):
         assert b"Error" not in process.stderr.read()
 
 
+def test_no_standard_output_is_needed_to_write_a_file(trained, tmp_path, files):
+    subprocess.run(
+        ["sh", "-c", '"$@" >&-', "sh", *LOOMLET, "translate", trained, files[0], "--out", tmp_path / "out"], check=True
+    )
+    assert (tmp_path / "out").read_text().count("\n") == files[0].read_text().count("\n")
+
+
 def test_two_first_runs_at_once(trained, tmp_path, pairs):
     folder = shutil.copytree(trained, tmp_path / "m")  # so that its int8 weights are yet to be prepared
     runs = [

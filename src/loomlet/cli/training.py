@@ -43,14 +43,19 @@ def demo(out: Path | None, minutes: float, json: bool, **hardware: Any) -> None:
 class _Train(Command):
     def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
         """A shell turns `--valid dev*.csv` into several words, and all but the first would be trained on."""
-        strays = [Path(word) for option, word in zip(args, args[2:], strict=False) if option == "--valid"]
+        pairs = [(Path(args[i + 1]), Path(word)) for i, word in enumerate(args[2:]) if args[i] == "--valid"]
         rest, data = super().parse_args(ctx, args), ctx.params["data"]
-        for stray in strays:
-            if stray in data[1:] or (stray in data and _sounds_held_out(stray) and not _sounds_held_out(data[-1])):
+        for valid, stray in pairs:
+            if stray in data[1:] or (stray in data and _seems_held_out(stray, valid, data[-1])):
                 raise LoomletError(
                     f"Is {stray} for validation or training? Put --valid before it, or put the training files first."
                 )
         return rest
+
+
+def _seems_held_out(path: Path, valid: Path, train: Path) -> bool:
+    beside_valid = path.parent == valid.parent != train.parent and "train" not in path.name.lower()
+    return beside_valid or (_sounds_held_out(path) and not _sounds_held_out(train))
 
 
 def _sounds_held_out(path: Path) -> bool:
