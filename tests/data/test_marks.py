@@ -36,6 +36,12 @@ from loomlet.data.wrapping import unwrapped
             "[^1]",
             '<i translate="no">Rex</i>',
         ],
+        *["$1", "$COUNT$", "$t(a.b)", "<%= a %>", "%<count>d", "%1!d!", "$$a = b$$", "<Größe/>", "<CODE>a b</code>"],
+        *[
+            '<my-b translate="no">a</my-b>',
+            '<p translate="no">a <p>b <p/></p> c</p>',
+            r"<script>'<script><\/script>' a</script>",
+        ],
         *["👍🏽", "👨‍👩‍👧", "🇩🇪", "❤️", "1️⃣", "™"],
     ],
 )
@@ -60,6 +66,8 @@ def test_a_mark_is_found_whole(mark):
         "2 * 3 * 4",
         "ein_name_hier",
         "[sic] (so)",
+        "$1.50 oder $20",
+        "$$ bis $$$",
     ],
 )
 def test_text_that_holds_no_mark(text):
@@ -106,6 +114,14 @@ def sentences(text, language="de"):
         ('[![Hund](a.png "Rex")][b] ![](c.png)\n````\n```\nCode\n```\n````\n***Ende***', ["Hund", "Ende"]),
         ("-Er kam.\n♪ Sie singt ♪\n[Hund bellt]", ["Er kam.", "Sie singt", "Hund bellt"]),
         ("WEBVTT\nKind: captions\n\nREGION\nid:oben\n\nEr kam.<00:01.500>", ["Er kam."]),
+        (
+            "b) Eins\nII. Zwei\n(iv) Drei\na.\tVier\n● Fünf\n\uf0b7\tSechs\n>Sieben\n- [X] Acht",
+            ["Eins", "Zwei", "Drei", "Vier", "Fünf", "Sechs", "Sieben", "Acht"],
+        ),
+        ("A. Roth kam.\\\nEins \\| Zwei", ["A. Roth kam.", "Eins", "Zwei"]),
+        ("[Eins](a_(b))\n__Zwei__\n~~Drei~~\n:count", ["Eins", "Zwei", "Drei"]),
+        ("<r><Über>Eins</Über> <text>Zwei</text><bild/><text>Drei</text></r>", ["Eins", "Zwei", "Drei"]),
+        ("<kbd>Alt</kbd> <kbd>Tab</kbd> drücken", ["<kbd>Alt</kbd> <kbd>Tab</kbd> drücken"]),
         ("3. Oktober ist frei.", ["3. Oktober ist frei."]),
         *[(text, []) for text in ["", " ", "1.", ". . .", "%s: {a}", "00:01:02,000 --> 00:01:04,500 align:start"]],
     ],
@@ -211,7 +227,7 @@ def test_two_translations_of_a_term_are_refused():
 
 def test_only_a_wrapped_sentence_is_joined():
     page = "<p>Ein Mann{0}mit <b>Hut</b>{0}sitzt,{0}<i>liest</i></p>\n<pre>a\nb</pre>\n<b>Eins</b>\n<b>Zwei</b>\n"
-    assert unwrapped(page.format("\n  ")) == page.format(" ")
+    assert unwrapped(page.format("\n  ")) == unwrapped(page.format("\r\n")) == page.format(" ")
 
 
 def test_markdown_is_cut_into_prose_and_what_is_copied():

@@ -6,6 +6,7 @@ from lxml import etree
 from loomlet import LoomletError
 from loomlet.data.memories import untagged
 from loomlet.data.parallel import Columns, read_pairs
+from loomlet.data.segments import Line
 from loomlet.data.xliff import Xliff
 
 TMX = """<?xml version="1.0" encoding="{}"?><!DOCTYPE tmx SYSTEM "tmx14.dtd">
@@ -64,6 +65,15 @@ def test_xliff_2(tmp_path):
     assert list(read_pairs([path], Columns(source="en"))) == [
         ("<inline:1w.1>B</inline:1w.1> A", "a <inline:1w.1>b</inline:1w.1>")
     ]
+
+
+def test_what_lies_between_two_marks_of_xliff_2_can_be_protected(tmp_path):
+    source = 'a <sm id="m" translate="no"/>Rex<em startRef="m"/>'
+    text = '<xliff version="2.0"><file><unit><segment><source>{}</source>{}</segment></unit></file></xliff>'
+    (path := tmp_path / "a.xlf").write_text(text.format(source, ""))
+    (read,) = Xliff(path).sources
+    assert [segment.texts for segment in Line(read).sentences(None)] == [["a ", ""]]
+    assert Xliff(path).filled([read]).decode() == text.format(source, f"<target>{source}</target>")
 
 
 def test_units_with_marked_sentences(tmp_path):

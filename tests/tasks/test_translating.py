@@ -313,3 +313,8 @@ def test_names_of_columns_and_keys_are_not_translated(model, texts):
 
 def test_an_entity_beside_a_tag_is_its_letter(model):
     assert model.translations("Der <b>B&#228;cker</b> l&#228;uft.") == model.translations("Der <b>Bäcker</b> läuft.")
+
+
+def test_a_plain_ampersand_does_not_become_an_entity(model, monkeypatch):
+    monkeypatch.setattr(type(model.bundle.target), "decode", lambda *_: "dog &amp; cat")
+    assert model.translate("Hund & Katze") == "dog & cat"

@@ -69,7 +69,7 @@ def translate(
 
     if suffix in XLIFF:
         loaded.translate_xliff(file, out, **options)
-    elif layout != Layout() or suffix in set(TABLES) - {".tsv"}:  # a tab ends a sentence anyway
+    elif layout != Layout() or (suffix in TABLES and (suffix != ".tsv" or (out and suffix_of(out) in TABLES))):
         layout = replace(layout, text=layout.text or _source_column(loaded.bundle.config, file, layout))
         write_translations(Source.of(file, layout, Needs()), run, out, json)
     elif file and suffix in DOCUMENTS and not in_rows:

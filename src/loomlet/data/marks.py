@@ -17,8 +17,18 @@ _URL_REST = rf"(?:[^{_NOT_IN_URL}{_RUNS_ON}]|(?<=[/=])[{_RUNS_ON}]++|\([^{_NOT_I
 _NAME = r"[\p{Latin}\d_-]"
 FRONT_MATTER = r"\A(?P<rule>---|\+\+\+)\n(?:\w++ ?[:=]|#).*?\n(?P=rule)(?=\n)"
 _QUOTE = "&(?:quot|[blr]dquo|[lr]aquo);"
-_LINKED = r"""\](?:\([^][()\s]++(?: "[^"\n]*+")?\)|\[(?:[\w.-]*+|[^][\p{Lu}\n]++)\])"""  # a link's end
-_UNTRANSLATED = r"""(?!html|body)(?=[^<>]*\stranslat(?:e=["']?no|able=["']false)\b[^<>]*+(?<!/)>)[\w:]++"""
+_LINK_ADDRESS = r"(?:[^][()\s]|\([^()\s]*+\))++"
+_LINKED = rf"""\](?:\({_LINK_ADDRESS}(?: "[^"\n]*+")?\)|\[(?:[\w.-]*+|[^][\p{{Lu}}\n]++)\])"""  # a link's end
+_UNTRANSLATED = r"""(?!html|body)(?=[^<>]*\stranslat(?:e=["']?no|able=["']false)\b[^<>]*+(?<!/)>)[\w:.-]++"""
+_SAME = r"(?P=element)(?![\w:.-])[^<>]*+(?<!/)>"  # the rest of a tag, with the name that was just matched
+
+
+def _content(depth: int) -> str:
+    """Of an element, which may hold others of its name. In a script, their ends are escaped."""
+    inner = rf"|<{_SAME}{_content(depth - 1)}<\\?/{_SAME}" if depth else ""
+    return rf"(?:[^<]++|<(?!(?:\\?/)?{_SAME}){inner})*+"
+
+
 _KINDS = {
     # What is no part of any sentence: in XML and HTML, in Markdown, and in WebVTT.
     "block": r"<\?[^<>]*\?>|<!(?i:doctype)[^<>[]*+(?:\[.*?\]\s*+)?>|<!\[CDATA\[|\]\]>"
@@ -27,32 +37,37 @@ _KINDS = {
     r"|\[![A-Z]++\]|(?<![^\n])\[\^[\w-]++\]:"
     r"|\AWEBVTT[^\n]*+(?:\n[A-Za-z][\w-]*+[:=][^\n]*+)*+"
     r"|(?<=\n\n)(?:NOTE(?=\s)|(?:STYLE\n::|REGION\n\w++:).*?(?=\n\n|$)|[^\n]++(?=\n[\d:.]++ --> ))",
-    "code": rf"<!--.{{0,5000}}?-->|<(?P<element>script|style|code|pre|textarea|{_UNTRANSLATED})\b[^<>]*+>"
-    r"(?:(?!<(?P=element)\b).)*?</(?P=element)>"
+    "code": rf"<!--.{{0,5000}}?-->|<%(?:(?!<%)[^\n])*?%>|\$\$(?=[^$]*[=\\^_])(?:(?!\n\n)[^$])++\$\$"
+    rf"|(?i:(?=<(?P<element>script|style|code|pre|textarea|{_UNTRANSLATED}))<{_SAME}{_content(6)}</{_SAME})"
     r"|(?<!`)(?:``[^`\n][^\n]{0,200}?``|`(?=[^`\s])(?:'[^`'\n]*+'|(?!' )[^`\n]){1,200}+`)"
     r"|\b[A-Z]:\\[^\s<>\"|]*(?<![.,;:!?)])",
-    "tag": r"""</?(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:"[^"]*+"|'[^']*+'|(?!\n\n)[^<>"']){0,2000}+)?/?>"""
+    "tag": r"</?(?P<name>[^\W\d][\w:.-]*+|\d++)(?:=[^\s<>]++)?"
+    r"""(?:\s(?:"[^"]*+"|'[^']*+'|(?!\n\n)[^<>"']){0,2000}+)?/?>"""
     r"|<\d++:[\d:.]++>",
     # Phrase's pairs, as in {1>these<1}; quotes that are entities; and Markdown's: a link or an image, and emphasis.
     "open": r"\{(?P<phrase>[\w^]{1,4})>(?=[^\n]{0,2000}?<(?P=phrase)\})"
     rf"|(?<![^\s>(;]){_QUOTE}(?=[^\s.,;:!?)])|!?\[(?=(?:!\[[^][\n]*+{_LINKED}|[^][\n])*+{_LINKED})"
-    r"|(?<![\w*](?<!(?<![\w*])\*\*))(?P<stress>\*\*?|_(?!\S{0,80}[@.]\w))"
+    r"|(?<![\w*](?<!(?<![\w*])\*\*))(?P<stress>\*\*?|~~|__?(?!\S{0,80}[@.]\w))"
     r"(?=\*?[^\s*](?:(?!(?P=stress))[^\n]){0,500}+(?<=\S)(?P=stress)(?![^\W_]))",
-    "close": rf"(?<=\S){_QUOTE}|<[\w^]{{1,4}}\}}|{_LINKED}|(?<=\S)(?:\*(?=\*\*)|\*\*?|_)(?![^\W_])",
-    "break": r"[\t\n|]|\\[Nnrt]",
+    "close": rf"(?<=\S){_QUOTE}|<[\w^]{{1,4}}\}}|{_LINKED}|(?<=\S)(?:\*(?=\*\*)|\*\*?|~~|__?)(?![^\W_])",
+    "break": r"[\t\n|]|\\[Nnrt|]|\\(?=\n|$)",
     "address": r"<(?:https?://|[\w.+-]++@)[^\s<>]++>"
     rf"|(?:(?:https?|ftp|file)://|mailto:|\bwww\.){_URL_REST}"
     rf"|(?<!{_NAME})(?:{_NAME}|[.+]){{1,64}}+@{_NAME}++(?:\.{_NAME}++)++"
     rf"|(?<!{_NAME})(?:{_NAME}{{1,63}}+\.){{1,5}}(?:com|org|net|edu|gov|io|eu|de|fr|uk)\b(?:/{_URL_REST})?",
     "percentage": r"(?<=\d)%(?=-?\p{L}\p{L})",  # as in 50%ig: it is text
     "named": r"%(?:\d++\$)?#@\w++@|\$\([A-Z_]++\)|\B@[a-z:]++/\w++|\[\^[\w-]++\]"  # Xcode's, Android's, and a footnote
-    rf"|%[A-Za-z_]\w++%(?!\w)|%(?:\d++\$|\(\w++\)){_PRINTF}|%%|\B\$[A-Za-z_]\w++|&(?!(?<=\w&)apos;\w)[#\w][\w.-]{{1,40}};",
+    r"|\$t\([^()\n]*+\)|\B\$(?:[A-Za-z_]\w++(?:\$\B)?|\d\b(?![.,]\d))|(?<!\S):[a-z_]\w++:?"
+    rf"|%[A-Za-z_]\w++%(?!\w)|%(?:\d++\$|\(\w++\)|<\w++>){_PRINTF}|%\d\d?![\w.#*-]++!|%%"
+    r"|&(?!(?<=\w&)apos;\w)[#\w][\w.-]{1,40};",
     "unnumbered": rf"%(?:{_PRINTF}|[A-Za-z])[A-Za-z\d_]*+|\{{(?:[:!\\][^{{}}]*+)?\}}",
     "numbered": rf"%\d\d?(?!\d)|[$%#]?{_BRACES}",
     "emoji": r"(?:(?=[\p{Extended_Pictographic}\p{Regional_Indicator}♪♫]|[#*\d]\ufe0f?\u20e3)\X)++",
 }
 MARK = Pattern("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()), re.DOTALL)
-HINT = Pattern(r"[%{<@&$`|*_\]\\\t\n©®\u203c-\u2fff\u3030-\u303d\u3297-\u3299\U0001f000-\U0001ffff]|[.:][\w/]|\AWEBVTT")
+HINT = Pattern(
+    r"[%{<@&$`|*_~\]\\\t\n©®\u203c-\u2fff\u3030-\u303d\u3297-\u3299\U0001f000-\U0001ffff]|[.:][\w/]|\AWEBVTT"
+)
 BLOCK_TAGS = Pattern(
     "(?i)br|hr|p|div|li|[uod]l|d[dt]|h[1-6]|t[dhr]|table|t?body|t?head|html|title|option|blockquote|main|nav|header"
     "|footer|section|article|aside|figure|(fig)?caption|details|summary|form|fieldset|legend|select"
@@ -97,7 +112,7 @@ def find_marks(text: str) -> list[Mark]:
 
     for mark, name in _matches(text):
         names = [each for each, _ in opened[-32:]][::-1]
-        if mark.kind == "close" and mark.text[0] in "*_" and name not in names:
+        if mark.kind == "close" and mark.text[0] in "*_~" and name not in names:
             continue  # a footnote's star, or the like
         if mark.kind == "break" or LETTER.search(text, passed, mark.start):
             worded = len(marks)  # the marks from here on have no words between them

@@ -21,8 +21,8 @@ from .text import open_file
 
 UNITS = "{*}trans-unit", "{*}segment"  # of XLIFF 1.2 and 2
 XML = "{http://www.w3.org/XML/1998/namespace}"
-WRAPPERS, OPENERS, CLOSERS = ("g", "pc", "hi", "mrk"), ("bpt", "bx", "sc"), ("ept", "ex", "ec")
-INLINE_TAG = re.compile(r"(</?inline:[\w.-]+/?>)")
+WRAPPERS, OPENERS, CLOSERS = ("g", "pc", "hi", "mrk"), ("bpt", "bx", "sc", "sm"), ("ept", "ex", "ec", "em")
+INLINE_TAG = re.compile(r'(</?inline:[\w.-]+(?:/| translate="no")?>)')
 Element = Any
 
 
@@ -65,7 +65,8 @@ def inline_text(segment: Element, path: Path) -> tuple[str, dict[str, tuple[Elem
                 tags[end := start.replace("<", "</")] = child, "end"
                 text += start + content(child, depth + 1) + end
             elif isinstance(child.tag, str):
-                text += tag("<{}>" if name in OPENERS else "</{}>" if name in CLOSERS else "<{}/>", child, "whole")
+                opener = '<{} translate="no">' if kept else "<{}>"
+                text += tag(opener if name in OPENERS else "</{}>" if name in CLOSERS else "<{}/>", child, "whole")
             text += child.tail or ""
         return text
 

@@ -15,16 +15,21 @@ DATE = (  # in German
     r"\d\d?\.\s+(?:(?:Januar|Jänner|Februar|März|April|Mai|Ju[nl]i|August|(?:Sept|Nov|Dez)ember|Oktober)\b"
     r"|(?:Jan|Febr?|Apr|Aug|Sept?|Okt|Nov|Dez)\.)"
 )
+BULLET = r"[-–—•·*+#>‣⁃■-◿☐-☒✓✔➔-➾\uf000-\uf0ff]"  # Word's are private characters
+LABEL = r"\(?\d{1,3}(?:\.\d{1,3})*[.)]|\(?(?:[A-Za-z]|[ivxIVX]{2,4})\)|(?:[IVX]{2,4}|[ivx]{2,4})\.|[A-Za-z]\.$"
 LIST_MARKER = Pattern(
-    rf"\s*+(?:>\s+)*(?!{DATE})(?:[-–—•·*+#>]+|\(?\d{{1,3}}(?:\.\d{{1,3}})*[.)])\s+(?:\[[ x]\]\s+)?"
-    r"|\s*+[-–—](?=[^\W\d_])"  # a speaker's dash
+    rf"\s*+(?:>\s+)*(?!{DATE})(?:{BULLET}+|{LABEL})(?:\s+|$)(?:\[[ xX]\]\s+)?"
+    r"|\s*+(?:[-–—]|>+)(?=[^\W\d_])"  # a speaker's dash, or a quotation
 )
 BRACKETED = Pattern(r"\s*+[(\[]([^][()]++)[])]\s*+")
-# Between two links, or two elements that touch and are neither styles nor a tool's tags.
-SEAM = Pattern(rf"(?i)</a>\s*<a\b|</(?!(?:{STYLES.pattern}|su[bp]|[cg]|inline)\b)[a-z][^<>]*><[a-z]")
+# Between two links; or two elements that are neither styles nor a tool's tags, and touch or have no words after them.
+SEAM = Pattern(
+    rf"(?i)</a>\s*<a\b|</(?!(?:{STYLES.pattern}|su[bp]|[cg]|inline)\b)[^\W\d][^<>]*>"
+    r"(?:<[^\W\d]|\s+<[^\W\d][^<>]*>(?:[^<>]*</[^<>]*>)? *(?:[<\n]|$))"
+)
 TIME_CODE = Pattern(r"\s*[\d:.,]+\s*-->\s*\d+:\d\d")
 NO_WORD = Pattern(r"<(?:img|input|meta|link|svg|v)\b|<!|\{\\|\[?!\[|\[\^", re.I)  # markup of pages and subtitles
-NEW_WORD = Pattern(r"(?<=>)\p{Lu}|\p{Lu}\p{Ll}")  # straight after a mark
+NEW_WORD = Pattern(r"(?<=>)(?:<[^/<>][^<>]*>)?\p{Lu}|\p{Lu}\p{Ll}")  # straight after a mark
 TRAILING_TAG = Pattern(r"(?<=[\w.!?。！？])<|(?<=[.!?])&")  # with no space before it; or a closing quote
 SPACE_ENTITY = Pattern("&(?:nbsp|#160|#x[aA]0);")
 

@@ -7,8 +7,8 @@ from .patterns import Pattern
 
 # After a word or a comma and before a word, with a tag such as <b> on at most one side.
 WRAP = Pattern(
-    rf"(?<=[\p{{L}}\p{{N}},]) ?\n[ \t]*+(?=\p{{L}}|<(?:{STYLES.pattern})\b)"
-    rf"|(?<=</(?:{STYLES.pattern})>)\n[ \t]*+(?=\p{{L}})"
+    rf"(?<=[\p{{L}}\p{{N}},]) ?\r?\n[ \t]*+(?=\p{{L}}|<(?:{STYLES.pattern})\b)"
+    rf"|(?<=</(?:{STYLES.pattern})>)\r?\n[ \t]*+(?=\p{{L}})"
 )
 
 

@@ -108,6 +108,8 @@ def _translated(bundle: Bundle, lines: list[tuple[Line, list[int]]], config: Dec
             part.text = bundle.stand_ins.decode(next(tagged), segment, part.encoded.stand_ins, cased)
         else:
             part.text = cased(without_marks(" ".join(bundle.target.decode(tokens).splitlines())))
+        if "&amp;" in part.text and "&amp;" not in segment.text and "&" in segment.text:  # learnt from a corpus
+            part.text = part.text.replace("&amp;", "&")
         part.output, part.log_probability, part.tokens = tokens, found.log_probability, len(tokens) + found.finished
         source = spelt_out(segment.line.copied(segment.start, segment.end)) if segment.marks else segment.texts[0]
         signs = changes_a_number(source, part.text), loops(source, part.text, tokens), not found.finished
