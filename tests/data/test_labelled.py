@@ -4,6 +4,7 @@ import gzip
 import json
 from copy import replace
 
+import numpy as np
 import pytest
 
 from loomlet.data.columns import Layout, Needs, open_columns
@@ -228,3 +229,33 @@ def test_a_table_sorted_by_candidate_keeps_its_order(file):
     rows = "".join(f"a long ticket number {i},team {team},{i % 2}\n" for team in "abc" for i in range(12))
     path = file("t.csv", f"ticket,team,label\n{rows}")
     assert examples(path, replace(needs_for("rank"), labelled=True))[0][1] == "team a"
+
+
+def test_a_list_as_pandas_saves_it():
+    items = ["Denver, CO", "it's", 'a "b" c\'s\n']
+    assert listed(str(items)) == listed(str(np.array(items, object))) == items
+    assert [listed(cell) for cell in ("['a', b]", r"['\x']", "['tis so]")] == [None] * 3
+
+
+def test_a_spreadsheets_errors_are_no_labels_or_answers(file):
+    path = file(
+        "t.csv", "question,context,answer\n" + "".join(f"Who?,It is #1,{x}\n" for x in ("#WERT!", "#1", "#N/A"))
+    )
+    assert [each.label for each in read_labelled("answer", [path], Layout(), QUESTIONS)] == ["#1"]
+
+
+def test_choices_follow_their_letters_and_may_be_more_than_in_training(file):
+    path, needs = file("t.csv", "question,option_b,option_a,answer\nWho is it,two,one,A\n"), needs_for("choose")
+    (learnt,) = read_examples([path], Layout(), replace(needs, labelled=True))
+    assert learnt.texts == ("Who is it", "one", "two")
+    for name in "question", "query":
+        path = file("u.csv", f"{name},option_a,option_b,option_c,option_1\nWho is it,one,two,three,x\n")
+        chosen = open_columns(path, Layout(), replace(needs, remembered=learnt.columns))
+        assert chosen.choice == (1, 2, 3)
+
+
+@pytest.mark.parametrize("ids", [("s1", "s1", "s2"), ("Sentence: 1", "", "Sentence: 2")])
+def test_tagged_words_as_a_spreadsheet_saves_them(file, ids):
+    rows = zip(ids, ['""""', '","', '"a"'], strict=True)
+    path = file("t.tsv", "Sentence #\tWord\tTag\n" + "".join(f"{key}\t{word}\tO\n" for key, word in rows))
+    assert [each.words for each in read_sentences([path], Layout())] == [['"', ","], ['"a"']]

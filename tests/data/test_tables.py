@@ -89,6 +89,15 @@ def test_workbooks(tmp_path):
         read(path)
 
 
+def test_a_cell_merged_over_rows_is_in_each(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, NAMES)
+        sheet.merge_range("A2:A3", "both")
+        sheet.write_column("B2", ["one", "two"])
+    assert read(tmp_path / "t.xlsx") == (NAMES, [["both", "one"], ["both", "two"]])
+
+
 def test_a_far_cell_with_only_a_format_is_no_part_of_the_table(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
         sheet = book.add_worksheet()

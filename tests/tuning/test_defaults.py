@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 import torch
 
@@ -188,3 +189,22 @@ def test_a_pair_and_its_reverse_are_not_on_both_sides(tmp_path, write_rows):
     config = TaskConfig(task="similarity", data=(str(write_rows(tmp_path / "a.csv", rows)),))
     material = read_material("similarity", config, 0, tmp_path)
     assert not {each.label for each in material.train} & {each.label for each in material.valid}
+
+
+def test_a_published_head_takes_the_users_spelling(tune, made_rows, write_rows, tiny_checkpoint, tmp_path):
+    start = tiny_checkpoint("bert", "classify")
+    names = [name.swapcase() for name in loomlet.load(start).head().config.labels]
+    rows = [row | {"label": names[i % len(names)]} for i, row in enumerate(made_rows("classify"))]
+    assert list(tune("classify", write_rows(tmp_path / "a.csv", rows), start, steps=1).head().config.labels) == names
+
+
+def test_an_export_still_reads_a_pair(tune, made_rows, write_rows, tmp_path):
+    rows = [dict(zip(["text", "claim", "label"], row.values(), strict=True)) for row in made_rows("pair")]
+    model = tune("classify", write_rows(tmp_path / "a.csv", rows), text=["text", "claim"], steps=1)
+    loomlet.export(model.folder, "huggingface", tmp_path / "out")
+    assert loomlet.load(tmp_path / "out").head().config.columns.text == ("text", "claim")
+
+
+def test_every_row_of_a_frame_from_qualtrics_gets_a_result(tune, made):
+    frame = pd.DataFrame({"text": ["Your view", '{"ImportId":"QID1"}', "it is one", "it is ten"]})
+    assert len(tune("classify", made("classify"), steps=1).predict(frame)) == 4

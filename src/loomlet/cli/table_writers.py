@@ -4,6 +4,7 @@ import csv
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import date, time, timedelta
+from decimal import Decimal
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
@@ -136,6 +137,8 @@ def _workbook(out: Path, header: list[str] | None) -> Iterator[Write]:
         def write_cell(line: int, column: int, value: Any) -> int:
             if isinstance(value, time | timedelta) or (isinstance(value, date) and value.year >= 1900):
                 return sheet.write_datetime(line, column, value, styles.get(type(value).__name__, styles[""]))
+            if isinstance(value, Decimal) and Decimal(f"{value:.15g}") == value:
+                value = float(value)
             if isinstance(value, int | float) and _fits_a_sheet(value):
                 return sheet.write(line, column, value)
             if (text := cell_text(value)).startswith("<r>"):  # XlsxWriter would take it for its own markup

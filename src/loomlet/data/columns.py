@@ -1,7 +1,7 @@
 """Which row of a table is its header, and which columns hold the texts and the label."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import replace
 from functools import partial
@@ -30,6 +30,7 @@ LABEL = (
     r"answers?([-.]text)?|answer-?(key|right.*)|correct(-.*)?|gold"
 )
 CHOICE = r"(.*[-.])?(choices|options|endings)|.*(choice|option|ending|quiz)-?(\d+|[a-h])|[a-h]"
+ORDINAL = r"(?:\d+|[a-h])$"
 AFTERTHOUGHT = r"((answer|correct)-)?(explanation|rationale|justification|feedback|solution)s?"
 BOOKKEEPING = r"(.*[-.])?(id|idx|index|key)|prediction(-\d+)?|confidence(-\d+)?"
 
@@ -109,9 +110,9 @@ def open_columns(path: Path, layout: Layout, needs: Needs, lines: Iterator[str] 
     if label in text:
         raise LoomletError(f"--text and --label are the same column of {path}. Pick from: {table.describe()}.")
     known = needs.remembered
-    if known and known.header and not layout.choice and all(map(table.find, known.choice)):
-        layout = replace(layout, choice=known.choice)
-    choice = _choice_columns(table, layout, [*text, label]) if needs.choices else []
+    recalled = known.choice if known and known.header and all(map(table.find, known.choice)) else ()
+    choice = _choice_columns(table, layout.choice or recalled, [*text, label]) if needs.choices else []
+    choice += [] if layout.choice else _further_choices(table, choice, [*text, label])
     text = text or (_context_columns(table, [label, *choice]) if choice else _text_columns(table, label, needs))
     label = _label_column(table, text + choice, needs) if needs.labelled and label is None else label
     return Chosen(table, text, label, tuple(choice))
@@ -127,7 +128,8 @@ def _recalled(path: Path, layout: Layout, needs: Needs) -> Chosen | None:
         if known.header and list(map(fold, chosen.columns().text)) != list(map(fold, known.text)):
             return None  # a name such as 1 was taken for a number
         if bool(chosen.table.names) == known.header and (known.header or chosen.table.width == known.width):
-            return chosen
+            further = _further_choices(chosen.table, chosen.choice, [*chosen.text, chosen.label])
+            return replace(chosen, choice=(*chosen.choice, *further))
     return None
 
 
@@ -249,13 +251,30 @@ def _only_last_repeats(table: Table, columns: list[int]) -> bool:
     return len(set(first)) > 0.8 * len(first) and 2 * len(set(last)) <= len(last)
 
 
-def _choice_columns(table: Table, layout: Layout, taken: list[int | None]) -> list[int]:
+def _choice_columns(table: Table, given: tuple[str, ...], taken: list[int | None]) -> list[int]:
     """A column for each choice, or one that lists them all; `question.choices.text` names such a list of objects."""
-    names = [name if table.find(name) else name.removesuffix(".text") for name in layout.choice]
-    found = [_find(table, name, "--choice") for name in names] or _named(table, _free(table, taken), CHOICE)
+    names = [name if table.find(name) else name.removesuffix(".text") for name in given]
+    usual = _named(table, _free(table, taken), CHOICE)
+    found = [_find(table, name, "--choice") for name in names] or _in_order(table, usual)
     if len(found) < 2 and not _mostly(table, found, listed):
         raise LoomletError(f"Give --choice once for each column of choices in {table.path}, among: {table.describe()}.")
     return found
+
+
+def _in_order(table: Table, columns: list[int]) -> list[int]:
+    """By the letters or numbers that end their names, if that is all that those differ in."""
+    names = {index: fold(table.label(index)) for index in columns}
+    alike = len({re.sub(ORDINAL, "", name) for name in names.values()}) == 1
+    return sorted(columns, key=lambda index: (len(names[index]), names[index])) if alike else columns
+
+
+def _further_choices(table: Table, choice: Sequence[int], taken: list[int | None]) -> list[int]:
+    """Such as E, for a model that learnt from A to D."""
+    if not table.names or len(choice) < 2:
+        return []
+    stem, ending = re.split(f"({ORDINAL}|$)", fold(table.names[choice[-1]]), maxsplit=1)[:2]
+    pattern = re.escape(stem) + (r"\d+" if ending.isdecimal() else f"[{ending}-h]")
+    return _in_order(table, _named(table, _free(table, [*choice, *taken]), pattern)) if ending else []
 
 
 def _context_columns(table: Table, taken: list[int | None]) -> list[int]:

@@ -15,6 +15,7 @@ from loomlet.errors import LoomletError
 
 CONLLU = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 WORD = "(word|token|form)s?"
+SENTENCE = r"sent(ence)?[-_ ]?(id|idx|no|number|#)?"
 HEADER = rf"(.* )?{WORD} (.* )?((ner|pos)[-_])?(tag|label|ner)s?"
 FORMAT = "Write a word and its tag on each line, split by a tab or spaces, and a blank line after each sentence."
 
@@ -60,7 +61,9 @@ def _sentences(path: Path, layout: Layout) -> Iterator[Sentence]:
     usual = next((at for at, name in enumerate(names) if at >= numbered and re.fullmatch(WORD, name)), int(numbered))
     word = _column(path, layout.text[0], names, width) if layout.text else usual
     tag = _column(path, layout.label, names, width) if layout.label else 3 if universal else width - 1
-    for filled, group in groupby(chain(head, rows), lambda row: bool(row.cells)):
+    ids = [at for at, name in enumerate(names) if re.fullmatch(SENTENCE, name)]
+    rows = _parted(chain(head, rows), ids[0], width) if ids else chain(head, rows)
+    for filled, group in groupby(rows, lambda row: bool(row.cells)):
         rows_in = list(group)
         sentence = Sentence([], [], path, rows_in[0].document)
         for line, cells, _ in rows_in if filled else ():
@@ -75,6 +78,21 @@ def _sentences(path: Path, layout: Layout) -> Iterator[Sentence]:
             yield sentence
 
 
+def _parted(rows: Iterator[Row], column: int, width: int) -> Iterator[Row]:
+    """With a break wherever the sentence's id changes. Some files give it only at a sentence's first word."""
+    last = ""
+    for row in rows:
+        if len(row.cells) == width and row.cells[column] not in ("", last):
+            last = row.cells[column]
+            yield row._replace(cells=[])
+        yield row
+
+
+def _unquoted(cell: str) -> str:
+    """A spreadsheet encloses a cell that holds a quote or a comma."""
+    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"[^",]*+(?:""|,)(?:[^"]|"")*"', cell) else cell
+
+
 def _rows(path: Path) -> Iterator[Row]:
     """A row without cells ends a sentence."""
     document = 0
@@ -83,7 +101,7 @@ def _rows(path: Path) -> Iterator[Row]:
         document += bool(re.match(r"-DOCSTART-|#\s+newdoc\b", line))
         if re.match(r"#\s+[\w .:]+=|#\s+new(doc|par)\b", line):  # a comment; `# O` is the word "#"
             continue
-        cells = [cell.strip() for cell in line.split("\t")] if "\t" in line else re.findall("[^ ]+", line)
+        cells = [_unquoted(cell.strip()) for cell in line.split("\t")] if "\t" in line else re.findall("[^ ]+", line)
         yield Row(number, [] if line.startswith("-DOCSTART-") else cells, document)
 
 

@@ -1,5 +1,6 @@
 """Delimited text, JSON and Parquet as plain rows, before a header or a width is settled."""
 
+import ast
 import csv
 import json
 import re
@@ -12,10 +13,13 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from loomlet.data.limits import LONGEST_LINE, parse_json
+from loomlet.data.patterns import Pattern
 from loomlet.data.text import joined, open_file, suffix_of
 from loomlet.errors import LoomletError
 
 SAMPLE = 1000  # rows that settle a table's layout
+PYTHON_TEXT = Pattern(r"""'(?:[^'\\]|\\['\\nrtxuU])*+'|"(?:[^"\\]|\\[\\nrtxU])*+\"""")
+PYTHON_LIST = Pattern(rf"\[(?:(?:{PYTHON_TEXT.pattern}),?\s*+)++\]")  # NumPy puts no commas
 
 Records = Iterator[tuple[int, dict[str, Any]]]  # each with its line
 
@@ -183,9 +187,11 @@ def cell_text(value: Any) -> str:
 
 
 def listed(cell: str) -> list[str] | None:
-    """The items of a cell that holds a JSON list. An object among them stands for its `text`."""
+    """The items of a cell that holds a list, in JSON or as pandas saves one. An object stands for its `text`."""
     try:
+        if cell.startswith("[") and "'" in cell and PYTHON_LIST.fullmatch(cell):
+            return list(map(ast.literal_eval, PYTHON_TEXT.findall(cell)))
         items = parse_json(cell, "A cell") if cell.startswith("[") else None
-    except ValueError, LoomletError:
+    except ValueError, SyntaxError, LoomletError:
         return None
     return items and [cell_text(item.get("text") if isinstance(item, dict) else item) for item in items]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 from msgspec import Struct
@@ -29,11 +29,12 @@ class Table(Struct, frozen=True):
     sample: list[list[str]]  # the first rows
     written: Iterator[Row]  # every row below the header as the file has it, the sample included; can be read once
     separator: str | None = None  # of delimited text
+    first_line: int = 0  # any rows before it are the rest of a header
 
     @property
     def filled(self) -> Iterator[Row]:
         """The rows that hold data, without the spaces around their cells."""
-        for row in self.written:
+        for row in dropwhile(lambda row: row.line < self.first_line, self.written):
             if any(row.cells) and any(cells := _stripped(row)) and cells != self.names:  # joined files repeat a header
                 yield Row(row.line, cells)
 
@@ -147,8 +148,10 @@ def _settle(path: Path, rows: Iterator[Row], header: bool | HeaderTest, size: in
     head = list(islice(rows, size))
     at = _header_index(list(map(_stripped, head)), header)
     names, head = (None, head) if at is None else (_stripped(head[at]), head[at + 1 :] or list(islice(rows, 1)))
-    if names and head[2:] and "".join(head[1].cells).startswith('{"ImportId":'):
-        del head[:2]  # the rest of Qualtrics' header
+    is_qualtrics = names and head[2:] and "".join(head[1].cells).startswith('{"ImportId":')
+    first_line = head[2].line if is_qualtrics else 0
+    if is_qualtrics and head[0].record is None:  # a DataFrame must get a result for each of its rows
+        del head[:2]
     width = len(names) if names else formats.usual_width(map(_stripped, head))[0]
 
     def fit(rows: Iterable[Row]) -> Iterator[Row]:
@@ -166,8 +169,8 @@ def _settle(path: Path, rows: Iterator[Row], header: bool | HeaderTest, size: in
     head = list(fit(head))
     if not head or not width:
         raise LoomletError(f"{path} holds no rows of data. Check that it is the right file.")
-    sample = list(Table(path, names, [], iter(head)).rows) or [[""] * width]
-    return Table(path, names, sample, chain(head, fit(rows)), head[0].separator)
+    sample = list(Table(path, names, [], iter(head), None, first_line).rows) or [[""] * width]
+    return Table(path, names, sample, chain(head, fit(rows)), head[0].separator, first_line)
 
 
 def _header_index(rows: list[list[str]], header: bool | HeaderTest) -> int | None:

@@ -8,10 +8,10 @@ from decimal import Decimal
 from functools import lru_cache, partial
 from itertools import accumulate
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from lxml import etree
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from loomlet.errors import LoomletError
@@ -39,17 +39,32 @@ def sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
         if len(found) != 1:
             cause = "several sheets" if found else f"no sheet {name!r}"
             raise LoomletError(f"{path} has {cause}. Pick one of {book.sheet_names} with --sheet.")
-        rows = load(found[0]).to_python(skip_empty_area=False)
+        rows = _filled_down(book, found[0])
     except CalamineError as error:
         raise LoomletError(f"{path} is not a readable workbook ({error}). Save it again as xlsx.") from None
     for line, cells in enumerate(rows, 1):
         is_empty = cells.count("") == len(cells)  # as thousands are, above a stray cell
-        values = cells if is_empty else list(map(_whole, cells))
+        values = [None] * len(cells) if is_empty else list(map(_value, cells))
         yield Row(line, [""] * len(cells) if is_empty else list(map(_text, values)), values)
 
 
-def _whole(cell: object) -> object:
+def _filled_down(book: CalamineWorkbook, title: str) -> list[list[Any]]:
+    """A sheet's rows. A cell that is merged over several of them is in each."""
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+    except MergedCellsNotSupported:  # in ODS
+        return book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for cells in rows[top + 1 : bottom + 1] if left == right else ():
+            cells[left : left + 1] = rows[top][left : left + 1]
+    return rows
+
+
+def _value(cell: object) -> object:
     """A workbook keeps every number as a float, of 15 digits."""
+    if cell == "":
+        return None
     return int(Decimal(_text(cell))) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e21 else cell
 
 

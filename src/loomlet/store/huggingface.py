@@ -17,7 +17,7 @@ from .bundles import StackBundle
 from .folder import CONFIG, TOKENIZER
 from .foreign.families import FAMILIES, GPT
 from .foreign.family import Family
-from .foreign.heads import ARCHITECTURES
+from .foreign.heads import ARCHITECTURES, CARRIED, OURS
 from .foreign.pooling import MODULES, POOLINGS
 from .naming import Table, source_of
 from .tensors import WEIGHTS, write_tensors
@@ -53,6 +53,8 @@ def write_huggingface(bundle: StackBundle, weights: Weights, heads: dict[str, He
             _move_bias(own, body, f"stack.blocks.{model.layers - 1}.after_ffn.bias")
         tensors |= _renamed(own, family.heads[kind].names)
         settings |= _head_settings(head)
+        if carried := {key: x for key, x in head.settings().items() if key in CARRIED.get(head.kind, ())}:
+            settings[OURS] = {head.kind: carried}
     inner = _renamed(body, table) | {key: tensors.pop(key) for key in list(tensors) if key.startswith("pooler.")}
     tensors |= {family.prefix * bool(heads and key != family.output) + key: x for key, x in inner.items()}
 

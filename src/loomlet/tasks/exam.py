@@ -10,6 +10,7 @@ from msgspec import Struct
 from loomlet.data.columns import Layout, Needs
 from loomlet.data.conll import read_sentences
 from loomlet.data.labelled import read_examples
+from loomlet.data.patterns import Pattern
 from loomlet.data.windowing import in_windows
 from loomlet.errors import LoomletError
 from loomlet.messages import log
@@ -24,7 +25,7 @@ from .scoring import Scored
 TASKS: dict[str, Any] = {
     "classify": classify, "similarity": similarity, "rank": rank, "choose": choose, "answer": answer, "tag": tag,
 }  # fmt: skip
-NO_LABEL = "", "[]", "#N/A", "#NV", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?"  # a workbook's errors are read as empty
+SHEET_ERROR = Pattern(r"#(N/[ABD]|NV|[¡¿]?[A-Z/0]{3,}[!?])")  # in any language; a workbook's own are read as empty
 
 
 def read_labelled(
@@ -35,8 +36,12 @@ def read_labelled(
         return list(read_sentences(paths, layout))
     rows = list(read_examples(paths, layout, replace(needs, labelled=True)))
     has_text = any if kind == "choose" else all
-    unlabelled = () if blank_label or kind == "answer" else NO_LABEL
-    cases = [row for row in rows if has_text(row.texts) and row.label not in unlabelled]
+    unlabelled = () if blank_label or kind == "answer" else ("", "[]")
+    cases = [
+        row
+        for row in rows
+        if has_text(row.texts) and row.label not in unlabelled and not SHEET_ERROR.fullmatch(row.label)
+    ]
     if not cases:
         raise LoomletError(f"{paths[0]} has no row with both a text and a label. Check --text and --label.")
     if len(cases) < len(rows):

@@ -19,6 +19,8 @@ ARCHITECTURES = {  # the end of a class's name: the head that it must have
     "ForQuestionAnswering": "answer",
     "Model": None,
 }
+OURS = "loomlet_head"  # the key in config.json under which an export keeps these settings
+CARRIED = {"classify": ("window", "columns"), "answer": ("window", "longest_answer", "abstain")}
 
 
 def head_configs(family: Family, settings: Settings, stored: set[str], origin: str) -> dict[str, HeadConfig]:
@@ -55,7 +57,7 @@ def _config(kind: str, family: Family, settings: Settings, origin: str) -> HeadC
             head |= {"kind": "similarity", "labels": ()}
         elif problem == "regression":
             raise unsupported(origin, "problem_type", problem, "classification, or regression to one number")
-    return HeadConfig.checked(head, origin)
+    return HeadConfig.checked(head | settings.get(OURS, {}).get(head["kind"], {}), origin)
 
 
 def head_names(family: Family, heads: dict[str, HeadConfig]) -> Table:
