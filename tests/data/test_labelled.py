@@ -239,9 +239,11 @@ def test_a_list_as_pandas_saves_it():
 
 def test_a_spreadsheets_errors_are_no_labels_or_answers(file):
     path = file(
-        "t.csv", "question,context,answer\n" + "".join(f"Who?,It is #1,{x}\n" for x in ("#WERT!", "#1", "#N/A"))
+        "t.csv",
+        "question,context,answer\n"
+        + "".join(f"Who?,It is #1 or #NV,{x}\n" for x in ("#WERT!", "#1", "#N/A", "#ЗНАЧ!", "#NV")),
     )
-    assert [each.label for each in read_labelled("answer", [path], Layout(), QUESTIONS)] == ["#1"]
+    assert [each.label for each in read_labelled("answer", [path], Layout(), QUESTIONS)] == ["#1", "#NV"]
 
 
 def test_choices_follow_their_letters_and_may_be_more_than_in_training(file):
@@ -252,6 +254,10 @@ def test_choices_follow_their_letters_and_may_be_more_than_in_training(file):
         path = file("u.csv", f"{name},option_a,option_b,option_c,option_1\nWho is it,one,two,three,x\n")
         chosen = open_columns(path, Layout(), replace(needs, remembered=learnt.columns))
         assert chosen.choice == (1, 2, 3)
+        assert open_columns(path, Layout(), replace(needs, remembered=replace(learnt.columns, width=6))).choice == (
+            1,
+            2,
+        )
 
 
 @pytest.mark.parametrize("ids", [("s1", "s1", "s2"), ("Sentence: 1", "", "Sentence: 2")])

@@ -36,12 +36,13 @@ from loomlet.data.wrapping import unwrapped
             "[^1]",
             '<i translate="no">Rex</i>',
         ],
-        *["$1", "$COUNT$", "$t(a.b)", "<%= a %>", "%<count>d", "%1!d!", "$$a = b$$", "<Größe/>", "<CODE>a b</code>"],
+        *["$1", "$COUNT$", "$t(a.b)", "<%= a %>", "%<count>d", "%1!d!", "$$a = b$$", "<Größe/>", "<CODE>a b</CODE>"],
         *[
             '<my-b translate="no">a</my-b>',
             '<p translate="no">a <p>b <p/></p> c</p>',
             r"<script>'<script><\/script>' a</script>",
         ],
+        r"<script>a = '<\/script>'</script>",
         *["👍🏽", "👨‍👩‍👧", "🇩🇪", "❤️", "1️⃣", "™"],
     ],
 )
@@ -68,6 +69,7 @@ def test_a_mark_is_found_whole(mark):
         "[sic] (so)",
         "$1.50 oder $20",
         "$$ bis $$$",
+        "<기생충>은 <<Привет мой друг>>",
     ],
 )
 def test_text_that_holds_no_mark(text):
@@ -122,6 +124,9 @@ def sentences(text, language="de"):
         ("[Eins](a_(b))\n__Zwei__\n~~Drei~~\n:count", ["Eins", "Zwei", "Drei"]),
         ("<r><Über>Eins</Über> <text>Zwei</text><bild/><text>Drei</text></r>", ["Eins", "Zwei", "Drei"]),
         ("<kbd>Alt</kbd> <kbd>Tab</kbd> drücken", ["<kbd>Alt</kbd> <kbd>Tab</kbd> drücken"]),
+        ("b) Eins", ["Eins"]),
+        ("<Style>Eins</Style>", ["Eins"]),
+        ("<cite>Er</cite> <em>kam</em>", ["<cite>Er</cite> <em>kam</em>"]),
         ("3. Oktober ist frei.", ["3. Oktober ist frei."]),
         *[(text, []) for text in ["", " ", "1.", ". . .", "%s: {a}", "00:01:02,000 --> 00:01:04,500 align:start"]],
     ],

@@ -95,7 +95,17 @@ def test_a_cell_merged_over_rows_is_in_each(tmp_path):
         sheet.write_row(0, 0, NAMES)
         sheet.merge_range("A2:A3", "both")
         sheet.write_column("B2", ["one", "two"])
-    assert read(tmp_path / "t.xlsx") == (NAMES, [["both", "one"], ["both", "two"]])
+        sheet.merge_range("A4:A5", "tall")
+        sheet.merge_range("B4:B5", "row")
+    assert read(tmp_path / "t.xlsx") == (NAMES, [["both", "one"], ["both", "two"], ["tall", "row"]])
+
+
+def test_a_merged_name_is_not_repeated_as_data(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("A1:A2", NAMES[0])
+        sheet.write_column("B1", [NAMES[1], "in words"])
+    assert read(tmp_path / "t.xlsx") == (NAMES, [["", "in words"]])
 
 
 def test_a_far_cell_with_only_a_format_is_no_part_of_the_table(tmp_path):

@@ -30,7 +30,7 @@ LABEL = (
     r"answers?([-.]text)?|answer-?(key|right.*)|correct(-.*)?|gold"
 )
 CHOICE = r"(.*[-.])?(choices|options|endings)|.*(choice|option|ending|quiz)-?(\d+|[a-h])|[a-h]"
-ORDINAL = r"(?:\d+|[a-h])$"
+ORDINAL = r"(?:[0-9]{1,3}|[a-h])$"
 AFTERTHOUGHT = r"((answer|correct)-)?(explanation|rationale|justification|feedback|solution)s?"
 BOOKKEEPING = r"(.*[-.])?(id|idx|index|key)|prediction(-\d+)?|confidence(-\d+)?"
 
@@ -112,7 +112,8 @@ def open_columns(path: Path, layout: Layout, needs: Needs, lines: Iterator[str] 
     known = needs.remembered
     recalled = known.choice if known and known.header and all(map(table.find, known.choice)) else ()
     choice = _choice_columns(table, layout.choice or recalled, [*text, label]) if needs.choices else []
-    choice += [] if layout.choice else _further_choices(table, choice, [*text, label])
+    if known and recalled and not layout.choice:
+        choice = _with_further_choices(table, choice, [*text, label], known)
     text = text or (_context_columns(table, [label, *choice]) if choice else _text_columns(table, label, needs))
     label = _label_column(table, text + choice, needs) if needs.labelled and label is None else label
     return Chosen(table, text, label, tuple(choice))
@@ -128,8 +129,8 @@ def _recalled(path: Path, layout: Layout, needs: Needs) -> Chosen | None:
         if known.header and list(map(fold, chosen.columns().text)) != list(map(fold, known.text)):
             return None  # a name such as 1 was taken for a number
         if bool(chosen.table.names) == known.header and (known.header or chosen.table.width == known.width):
-            further = _further_choices(chosen.table, chosen.choice, [*chosen.text, chosen.label])
-            return replace(chosen, choice=(*chosen.choice, *further))
+            choice = _with_further_choices(chosen.table, chosen.choice, [*chosen.text, chosen.label], known)
+            return replace(chosen, choice=tuple(choice))
     return None
 
 
@@ -268,13 +269,17 @@ def _in_order(table: Table, columns: list[int]) -> list[int]:
     return sorted(columns, key=lambda index: (len(names[index]), names[index])) if alike else columns
 
 
-def _further_choices(table: Table, choice: Sequence[int], taken: list[int | None]) -> list[int]:
-    """Such as E, for a model that learnt from A to D."""
-    if not table.names or len(choice) < 2:
-        return []
-    stem, ending = re.split(f"({ORDINAL}|$)", fold(table.names[choice[-1]]), maxsplit=1)[:2]
-    pattern = re.escape(stem) + (r"\d+" if ending.isdecimal() else f"[{ending}-h]")
-    return _in_order(table, _named(table, _free(table, [*choice, *taken]), pattern)) if ending else []
+def _with_further_choices(table: Table, learnt: Sequence[int], taken: list[int | None], known: Columns) -> list[int]:
+    """Such as E, for a model that learnt from A to D in a narrower table."""
+    choice, more = list(learnt), table.width + (not table.find(known.label)) - known.width
+    for _ in range(more if table.names and choice[1:] else 0):
+        following = re.sub(ORDINAL, _next_ordinal, fold(table.label(choice[-1])))
+        choice += _named(table, _free(table, [*choice, *taken]), re.escape(following))
+    return choice
+
+
+def _next_ordinal(found: re.Match[str]) -> str:
+    return str(int(found[0]) + 1) if found[0].isdecimal() else chr(ord(found[0]) + 1)
 
 
 def _context_columns(table: Table, taken: list[int | None]) -> list[int]:

@@ -15,7 +15,7 @@ from loomlet.errors import LoomletError
 
 CONLLU = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 WORD = "(word|token|form)s?"
-SENTENCE = r"sent(ence)?[-_ ]?(id|idx|no|number|#)?"
+SENTENCE = r"sent(ence)?[-_ ]?(id|idx|no|num|number|#)?"
 HEADER = rf"(.* )?{WORD} (.* )?((ner|pos)[-_])?(tag|label|ner)s?"
 FORMAT = "Write a word and its tag on each line, split by a tab or spaces, and a blank line after each sentence."
 

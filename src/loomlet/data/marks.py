@@ -20,13 +20,17 @@ _QUOTE = "&(?:quot|[blr]dquo|[lr]aquo);"
 _LINK_ADDRESS = r"(?:[^][()\s]|\([^()\s]*+\))++"
 _LINKED = rf"""\](?:\({_LINK_ADDRESS}(?: "[^"\n]*+")?\)|\[(?:[\w.-]*+|[^][\p{{Lu}}\n]++)\])"""  # a link's end
 _UNTRANSLATED = r"""(?!html|body)(?=[^<>]*\stranslat(?:e=["']?no|able=["']false)\b[^<>]*+(?<!/)>)[\w:.-]++"""
+_VERBATIM = "script|style|code|pre|textarea"  # in HTML; XML's <Style> is another element
+# In many languages brackets set off a title, so a name that is not ASCII must plainly be that of an element.
+_IS_TAG = r"(?=/|[A-Za-z\d]|[^<>]*[=/]|(?P<odd>[\w:.-]++)>(?:\s*+<|.{0,5000}?</(?P=odd)>))"
+_INNER_END = r"\\?/"
 _SAME = r"(?P=element)(?![\w:.-])[^<>]*+(?<!/)>"  # the rest of a tag, with the name that was just matched
 
 
-def _content(depth: int) -> str:
+def _content(depth: int, end: str = "/") -> str:
     """Of an element, which may hold others of its name. In a script, their ends are escaped."""
-    inner = rf"|<{_SAME}{_content(depth - 1)}<\\?/{_SAME}" if depth else ""
-    return rf"(?:[^<]++|<(?!(?:\\?/)?{_SAME}){inner})*+"
+    inner = rf"|<{_SAME}{_content(depth - 1, _INNER_END)}<{_INNER_END}{_SAME}" if depth else ""
+    return rf"(?:[^<]++|<(?!(?:{end})?{_SAME}){inner})*+"
 
 
 _KINDS = {
@@ -38,10 +42,10 @@ _KINDS = {
     r"|\AWEBVTT[^\n]*+(?:\n[A-Za-z][\w-]*+[:=][^\n]*+)*+"
     r"|(?<=\n\n)(?:NOTE(?=\s)|(?:STYLE\n::|REGION\n\w++:).*?(?=\n\n|$)|[^\n]++(?=\n[\d:.]++ --> ))",
     "code": rf"<!--.{{0,5000}}?-->|<%(?:(?!<%)[^\n])*?%>|\$\$(?=[^$]*[=\\^_])(?:(?!\n\n)[^$])++\$\$"
-    rf"|(?i:(?=<(?P<element>script|style|code|pre|textarea|{_UNTRANSLATED}))<{_SAME}{_content(6)}</{_SAME})"
+    rf"|(?=<(?P<element>{_VERBATIM}|{_VERBATIM.upper()}|(?i:{_UNTRANSLATED})))<{_SAME}{_content(6)}</{_SAME}"
     r"|(?<!`)(?:``[^`\n][^\n]{0,200}?``|`(?=[^`\s])(?:'[^`'\n]*+'|(?!' )[^`\n]){1,200}+`)"
     r"|\b[A-Z]:\\[^\s<>\"|]*(?<![.,;:!?)])",
-    "tag": r"</?(?P<name>[^\W\d][\w:.-]*+|\d++)(?:=[^\s<>]++)?"
+    "tag": rf"<{_IS_TAG}/?(?P<name>[^\W\d][\w:.-]*+|\d++)(?:=[^\s<>]++)?"
     r"""(?:\s(?:"[^"]*+"|'[^']*+'|(?!\n\n)[^<>"']){0,2000}+)?/?>"""
     r"|<\d++:[\d:.]++>",
     # Phrase's pairs, as in {1>these<1}; quotes that are entities; and Markdown's: a link or an image, and emphasis.

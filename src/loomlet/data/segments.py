@@ -22,10 +22,12 @@ LIST_MARKER = Pattern(
     r"|\s*+(?:[-–—]|>+)(?=[^\W\d_])"  # a speaker's dash, or a quotation
 )
 BRACKETED = Pattern(r"\s*+[(\[]([^][()]++)[])]\s*+")
-# Between two links; or two elements that are neither styles nor a tool's tags, and touch or have no words after them.
+STYLE_OR_TOOL = rf"{STYLES.pattern}|su[bp]|[cg]|inline"
+IN_A_SENTENCE = rf"(?:{STYLE_OR_TOOL}|[qs]|abbr|cite|del|dfn|ins|kbd|mark|samp|small|time|var|xliff)\b"
+# Between two links, two elements that touch, or two that make up a line.
 SEAM = Pattern(
-    rf"(?i)</a>\s*<a\b|</(?!(?:{STYLES.pattern}|su[bp]|[cg]|inline)\b)[^\W\d][^<>]*>"
-    r"(?:<[^\W\d]|\s+<[^\W\d][^<>]*>(?:[^<>]*</[^<>]*>)? *(?:[<\n]|$))"
+    rf"(?i)</a>\s*<a\b|</(?!(?:{STYLE_OR_TOOL})\b)[^\W\d][^<>]*><[^\W\d]"
+    rf"|</(?!{IN_A_SENTENCE})[^\W\d][^<>]*>\s+<(?!{IN_A_SENTENCE})[^\W\d][^<>]*>(?:[^<>]*</[^<>]*>)? *(?:[<\n]|$)"
 )
 TIME_CODE = Pattern(r"\s*[\d:.,]+\s*-->\s*\d+:\d\d")
 NO_WORD = Pattern(r"<(?:img|input|meta|link|svg|v)\b|<!|\{\\|\[?!\[|\[\^", re.I)  # markup of pages and subtitles
@@ -81,7 +83,7 @@ class Line:
     def sentences(self, language: str | None) -> list[Segment]:
         text = self.text
         is_bare = not self.marks and text[:1].isalpha() and not text[-1].isspace() and "&" not in text
-        if is_bare and not MAY_END_EARLY.search(text):
+        if is_bare and ")" not in text[:5] and not MAY_END_EARLY.search(text):
             return [Segment(self, 0, len(text), [text], ())]  # most lines, and their time would show
         return list(self._sentences(language))
 

@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
@@ -49,15 +50,21 @@ def sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
 
 
 def _filled_down(book: CalamineWorkbook, title: str) -> list[list[Any]]:
-    """A sheet's rows. A cell that is merged over several of them is in each."""
+    """A sheet's rows. A cell that is merged over several of them is in each that holds anything else."""
     try:
         sheet = book.get_sheet_by_name(title, load_merged_cells=True)
     except MergedCellsNotSupported:  # in ODS
         return book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
     rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
-        for cells in rows[top + 1 : bottom + 1] if left == right else ():
-            cells[left : left + 1] = rows[top][left : left + 1]
+    merges, filled = (
+        sheet.merged_cell_ranges or [],
+        [line for line, cells in enumerate(rows) if cells.count("") < len(cells)],
+    )
+    headings = {*filled[:1], *(top for (top, left), (_, right) in merges if left < right)}
+    for (top, left), (bottom, right) in merges:
+        if left == right and not (top in headings and bottom == top + 1):  # or it is a header of two rows
+            for line in filled[bisect(filled, top) : bisect(filled, bottom)]:
+                rows[line][left : left + 1] = rows[top][left : left + 1]
     return rows
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from loomlet.config.heads import EmbeddingConfig, HeadConfig, StackConfig
 from loomlet.config.model import ModelConfig
-from loomlet.config.schema import Settings
+from loomlet.config.schema import Settings, given
 from loomlet.errors import LoomletError
 
 from .bundles import StackBundle
@@ -53,8 +53,8 @@ def write_huggingface(bundle: StackBundle, weights: Weights, heads: dict[str, He
             _move_bias(own, body, f"stack.blocks.{model.layers - 1}.after_ffn.bias")
         tensors |= _renamed(own, family.heads[kind].names)
         settings |= _head_settings(head)
-        if carried := {key: x for key, x in head.settings().items() if key in CARRIED.get(head.kind, ())}:
-            settings[OURS] = {head.kind: carried}
+        if carried := given({key: head.settings()[key] for key in ("window", *CARRIED.get(head.kind, ()))}):
+            settings[OURS] = {"similarity" if head.kind in ONE_SCORE else head.kind: carried}
     inner = _renamed(body, table) | {key: tensors.pop(key) for key in list(tensors) if key.startswith("pooler.")}
     tensors |= {family.prefix * bool(heads and key != family.output) + key: x for key, x in inner.items()}
 

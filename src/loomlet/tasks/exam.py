@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from loomlet.data.columns import Layout, Needs
 from loomlet.data.conll import read_sentences
-from loomlet.data.labelled import read_examples
+from loomlet.data.labelled import Example, read_examples
 from loomlet.data.patterns import Pattern
 from loomlet.data.windowing import in_windows
 from loomlet.errors import LoomletError
@@ -25,7 +25,7 @@ from .scoring import Scored
 TASKS: dict[str, Any] = {
     "classify": classify, "similarity": similarity, "rank": rank, "choose": choose, "answer": answer, "tag": tag,
 }  # fmt: skip
-SHEET_ERROR = Pattern(r"#(N/[ABD]|NV|[¡¿]?[A-Z/0]{3,}[!?])")  # in any language; a workbook's own are read as empty
+SHEET_ERROR = Pattern(r"#(\w/\w|NV|[¡¿]?[\w/]{3,}[!?])")  # in capitals; a workbook's own are read as empty
 
 
 def read_labelled(
@@ -37,16 +37,16 @@ def read_labelled(
     rows = list(read_examples(paths, layout, replace(needs, labelled=True)))
     has_text = any if kind == "choose" else all
     unlabelled = () if blank_label or kind == "answer" else ("", "[]")
-    cases = [
-        row
-        for row in rows
-        if has_text(row.texts) and row.label not in unlabelled and not SHEET_ERROR.fullmatch(row.label)
-    ]
+    cases = [row for row in rows if has_text(row.texts) and row.label not in unlabelled and not _is_an_error(row)]
     if not cases:
         raise LoomletError(f"{paths[0]} has no row with both a text and a label. Check --text and --label.")
     if len(cases) < len(rows):
         log.warning("Skipped rows: %s with no text or no label.", f"{len(rows) - len(cases):,}")
     return cases
+
+
+def _is_an_error(row: Example) -> bool:
+    return bool(SHEET_ERROR.fullmatch(row.label)) and row.label.isupper() and row.label not in "".join(row.texts)
 
 
 class Exam(Struct, frozen=True):

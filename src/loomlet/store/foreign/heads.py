@@ -19,8 +19,8 @@ ARCHITECTURES = {  # the end of a class's name: the head that it must have
     "ForQuestionAnswering": "answer",
     "Model": None,
 }
-OURS = "loomlet_head"  # the key in config.json under which an export keeps these settings
-CARRIED = {"classify": ("window", "columns"), "answer": ("window", "longest_answer", "abstain")}
+OURS = "loomlet_head"  # the key in config.json under which an export keeps a head's window, and these
+CARRIED = {"classify": ("columns",), "answer": ("longest_answer", "abstain")}
 
 
 def head_configs(family: Family, settings: Settings, stored: set[str], origin: str) -> dict[str, HeadConfig]:
