@@ -265,3 +265,11 @@ def test_tagged_words_as_a_spreadsheet_saves_them(file, ids):
     rows = zip(ids, ['""""', '","', '"a"'], strict=True)
     path = file("t.tsv", "Sentence #\tWord\tTag\n" + "".join(f"{key}\t{word}\tO\n" for key, word in rows))
     assert [each.words for each in read_sentences([path], Layout())] == [['"', ","], ['"a"']]
+
+
+def test_documents_in_records(file):
+    assert list(read_documents([file("wiki_00", '{"id": 1, "text": ["One.", "Two."]}\n')], None)) == ["One.\nTwo."]
+    path = file("a.jsonl", '{"input": "Hi", "output": "Most of the text"}\n')
+    with pytest.raises(LoomletError, match="Give --text"):
+        list(read_documents([path], None))
+    assert list(read_documents([path], None, layout=Layout(text=("input",)))) == ["Hi"]

@@ -88,3 +88,7 @@ def test_word_pieces_are_the_same_every_time(pairs):
     first, second = (learn_word_pieces(texts, 400, lowercase=True) for _ in range(2))
     assert first.definition == second.definition and len(first) <= 400
     assert first.decode(first.encode(["Ein MÄDCHEN ##a"])[0]) == "ein mädchen # # a"
+
+
+def test_a_short_document_beside_a_long_one_is_trained_on():
+    assert "short " * 80 in joined(surveyed(["long " * 2000, "short " * 80]).training())

@@ -13,7 +13,7 @@ from loomlet.decoding import sampling
 from loomlet.decoding.sampling import Continuation
 from loomlet.tasks.generating import Generation, begin
 from loomlet.tasks.lm_scores import language_model_scores
-from loomlet.tasks.zero_shot import spaced
+from loomlet.tasks.zero_shot import first_sentences, spaced
 
 PROMPTS = ["Anna hat drei Bücher gekauft.", "a", "The train arrives in Berlin at half past two, and", "a a a a a a"]
 
@@ -204,3 +204,13 @@ def test_a_choice_joins_only_what_opens_it():
     assert {spaced(prompt, "x") for prompt in ("", "a ", 'She said, "', "a well-", "It costs $", "f(")} == {"x"}
     assert {spaced(prompt, "x") for prompt in ('He said "no"', "a -", "said 'no'", "in C#", "5$", "東京")} == {" x"}
     assert spaced("猫は、", "犬") == "犬"
+    assert [spaced("on", choice) for choice in (".NET", "'it'", "'s", ".")] == [" .NET", " 'it'", "'s", "."]
+
+
+def test_a_summary_has_whole_sentences():
+    assert first_sentences(" Mr. Roth came. He left. It rained.", 2) == "Mr. Roth came. He left."
+
+
+def test_a_blank_text_gets_a_blank_result(exact):
+    assert exact.summarise([" ", "Anna"], max_tokens=3) == ["", exact.summarise("Anna", max_tokens=3)]
+    assert exact.summarise("") == ""

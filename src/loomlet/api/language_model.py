@@ -1,7 +1,8 @@
 """A model that continues text, as users hold it."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import batched
 from numbers import Integral
 from typing import Any, NamedTuple, TypedDict, Unpack
@@ -74,8 +75,7 @@ class LanguageModel(Predictor):
 
     def summarise(self, articles: Texts, **options: Unpack[Options]) -> Any:
         """The first three sentences that follow "TL;DR:"."""
-        prompts = map(zero_shot.summary_prompt, each_text(articles))
-        texts = self._completed(prompts, zero_shot.SUMMARY, options)
+        texts = self._completed(articles, zero_shot.summary_prompt, zero_shot.SUMMARY, options)
         return _like(articles, [zero_shot.first_sentences(text, 3) for text in texts])
 
     def translate_like(self, texts: Texts, examples: Iterable[tuple[str, str]], **options: Unpack[Options]) -> Any:
@@ -83,18 +83,21 @@ class LanguageModel(Predictor):
         examples = checked_list(examples, "a list of (source, target) examples")
         if not (pairs := [(checked_text(source), checked_text(target)) for source, target in examples]):
             raise LoomletError("Give at least one example of a source and its translation.")
-        prompts = (zero_shot.translation_prompt(text, pairs) for text in each_text(texts))
-        return _like(texts, self._completed(prompts, zero_shot.ONE_LINE, options))
+        prompt = partial(zero_shot.translation_prompt, examples=pairs)
+        return _like(texts, self._completed(texts, prompt, zero_shot.ONE_LINE, options))
 
     def answer(self, questions: Texts, context: str | None = None, **options: Unpack[Options]) -> Any:
         """From the `context`, or else from what the model knows."""
-        prompts = (zero_shot.answer_prompt(text, context and checked_text(context)) for text in each_text(questions))
-        return _like(questions, self._completed(prompts, zero_shot.ONE_LINE, options))
+        prompt = partial(zero_shot.answer_prompt, context=context and checked_text(context))
+        return _like(questions, self._completed(questions, prompt, zero_shot.ONE_LINE, options))
 
-    def _completed(self, prompts: Iterator[str], usual: dict[str, Any], options: Any) -> list[str]:
+    def _completed(self, given: Texts, prompt: Callable[[str], str], usual: dict[str, Any], options: Any) -> list[str]:
+        """A blank text gets a blank result."""
         stops = {"stop": _sampling(options).stop + tuple(usual.get("stop", ()))}
         settings: Any = usual | ({"top_k": None} if "top_p" in options else {}) | options | stops
-        return [text.strip() for text in self.generate(prompts, **settings)]
+        texts = list(each_text(given))
+        found = iter(self.generate(map(prompt, filter(str.strip, texts)), **settings))
+        return [next(found).strip() if text.strip() else "" for text in texts]
 
     def choose(self, prompt: str, choices: Sequence[str]) -> Choice:
         """The choice that is likeliest to follow the prompt."""

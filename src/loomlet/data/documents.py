@@ -6,7 +6,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, get_args
 
-from loomlet.data.columns import Layout, Needs, open_columns
+from loomlet.data.columns import Chosen, Layout, Needs, open_columns
+from loomlet.data.table_formats import listed
 from loomlet.data.tables import TABLES
 from loomlet.data.text import read_lines, suffix_of
 from loomlet.errors import LoomletError
@@ -31,9 +32,9 @@ def read_documents(
 
 def announce_column(paths: Sequence[Path], layout: Layout) -> None:
     """Say where the first table has its text, unless the user has said so."""
-    tables = (path for path in files_in(paths) if suffix_of(path) in TABLES and path.is_file())
+    tables = (path for path in files_in(paths) if _is_table(path) and path.is_file())
     if not layout.text and (path := next(tables, None)):
-        open_columns(path, layout, Needs(every_column=False)).announce()
+        _text_column(path, layout).announce()
 
 
 def no_text(paths: Sequence[Path]) -> LoomletError:
@@ -47,16 +48,37 @@ def stream_documents(paths: Sequence[Path], unit: Unit | None, plain: Unit, layo
     files = list(files_in(paths))
     all_tables = layout != Layout() and not has_table(files)  # whatever their names
     for path in files:
-        if suffix_of(path) in TABLES or all_tables:
-            chosen = open_columns(path, layout, Needs(every_column=False))
+        if all_tables or _is_table(path):
+            chosen = _text_column(path, layout)
             for (text,) in map(chosen.texts, chosen.table.written):
+                text = "\n".join(listed(text) or [text])
                 yield from _split(text.replace("\r\n", "\n").split("\n"), unit or "file")
         else:
             yield from _split(read_lines(path, tail=True), unit or plain)
 
 
 def has_table(files: Iterable[Path]) -> bool:
-    return any(suffix_of(path) in TABLES for path in files)
+    return any(map(_is_table, files))
+
+
+def _is_table(path: Path) -> bool:
+    """Some tools write JSON Lines under a name with no suffix."""
+    if suffix_of(path) or not path.is_file():
+        return suffix_of(path) in TABLES
+    return next(read_lines(path), "").startswith('{"')
+
+
+def _text_column(path: Path, layout: Layout) -> Chosen:
+    """A name such as `input` does not settle it, if most of the text is elsewhere."""
+    chosen = open_columns(path, layout, Needs(every_column=False))
+    table, (index,) = chosen.table, chosen.text
+    sizes = [sum(map(len, column)) for column in zip(*table.sample, strict=True)]
+    if not layout.text and table.find("text") != [index] and max(sizes) > 3 * sizes[index]:
+        raise LoomletError(
+            f"{path} leaves it open which column of text to read, among: {table.describe()}. "
+            "Give --text a name or number."
+        )
+    return chosen
 
 
 def files_in(paths: Iterable[Path]) -> Iterator[Path]:

@@ -67,11 +67,13 @@ class RawText:
         return entries
 
     def _hold_out(self, shuffled: np.ndarray, longest: int, its_number: int) -> None:
-        """Whole documents or, if they are too long to spare, the end of the longest."""
+        """Whole documents or, if they are too long or the short ones too few to spare, the end of the longest."""
         wanted = min(MOST_HELD_OUT, int(HELD_OUT_SHARE * self.size))
         fitting = shuffled[shuffled["size"] <= 2 * wanted]
         held = fitting[: fitting["size"].cumsum().searchsorted(wanted) + 1]
-        if len(held) and 2 * (size := int(held["size"].sum())) >= wanted:
+        size = int(held["size"].sum())
+        too_few = longest > 2 * wanted and 4 * size > fitting["size"].sum()
+        if len(held) and 2 * size >= wanted and not too_few:
             self.fates[held["number"]] = HELD_OUT
             self.count, self.size = self.count - len(held), self.size - size
         elif wanted < 20:

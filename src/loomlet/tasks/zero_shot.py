@@ -6,6 +6,7 @@ from typing import Any
 
 from loomlet.data.marks import SCRIPTS_WITHOUT_SPACES
 from loomlet.data.patterns import Pattern
+from loomlet.data.sentences import sentence_spans
 
 Settings = dict[str, Any]
 
@@ -22,7 +23,7 @@ def summary_prompt(article: str) -> str:
 
 
 def first_sentences(text: str, count: int) -> str:
-    return " ".join(re.split(r"(?<=[.!?])\s+", text.strip())[:count])
+    return " ".join(text[start:end] for start, end in sentence_spans(text, "en")[:count])
 
 
 def translation_prompt(text: str, examples: Sequence[tuple[str, str]]) -> str:
@@ -37,7 +38,7 @@ def answer_prompt(question: str, context: str | None) -> str:
 
 def spaced(prompt: str, choice: str) -> str:
     """A choice as it would follow the prompt: most words need a space before them."""
-    joined = OPEN_END.search(prompt[-3:]) or re.match(r"[\s.,;:!?')]|$", choice)
+    joined = OPEN_END.search(prompt[-3:]) or re.match(r"(?!\.[A-Z]|'\w.*'$)[\s.,;:!?')]|$", choice)
     return choice if joined or UNSPACED.match(prompt[-1:] + choice) else f" {choice}"
 
 

@@ -39,15 +39,16 @@ class Request(Struct):
         self.fingerprints = fingerprints
 
     def warn_of_learnt_rows(self) -> None:
-        """A model that was trained on the same file beside other validation data has learnt all of its rows."""
+        """A model that was trained on the same file beside other data may have learnt any part of it."""
         if not (model := self.settings.get("from")) or self.settings.get("valid"):
             return
         with suppress(OSError, ValueError):  # such as a published model, which has no record of its run
             earlier = json.decode(RunFolder(Path(model)).request.read_bytes(), type=Request)
-            if set(earlier.fingerprints) & set(self.fingerprints) and earlier.settings.get("valid"):
+            then, now = set(earlier.fingerprints), set(self.fingerprints)
+            if then & now and (then - now or earlier.settings.get("valid")):
                 log.warning(
-                    "The starting model was trained on this data, and on rows that are now held out, so the "
-                    "validation scores will be too good. Give --valid data that it has not seen."
+                    "The starting model was trained on this data, perhaps on what is now held out, so the "
+                    "validation scores may be too good. Give --valid data that it has not seen."
                 )
 
 

@@ -2,7 +2,7 @@
 
 from tokenizers import Tokenizer
 
-from loomlet.config.heads import HeadConfig, StackConfig
+from loomlet.config.heads import EmbeddingConfig, HeadConfig, StackConfig
 from loomlet.config.pretraining import PretrainingRecipe
 from loomlet.config.words import WordsConfig
 from loomlet.data.pretrained import Pretrained
@@ -56,6 +56,7 @@ def new_bundle(recipe: PretrainingRecipe, text: RawText, stored: Stored | None) 
         causal=writes,
         vocab_size=size if old or recipe.preset != "auto" else len(vocabulary),  # a paper's table keeps its size
         heads={name: HEADS[name] for name in names},
+        embedding=old.config.embedding if recipe.backbone and isinstance(old, StackBundle) else EmbeddingConfig(),
     )
     bundle = StackBundle(config, SingleStack(config), vocabulary)
     if recipe.backbone and stored and isinstance(old, StackBundle):
