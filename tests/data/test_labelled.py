@@ -200,7 +200,7 @@ def test_an_array_may_be_wrapped_in_an_object(file, indent):
 
 def test_rows_that_no_one_labelled_are_skipped(file):
     header = 'text,label\nYour view,Mood\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n'
-    path = file("t.csv", header + "Great phone,NA\nToo slow,[]\nA pity,#N/A\n")
+    path = file("t.csv", header + "Great phone,NA\nToo slow,[]\nA pity,#N/A\n#REF!,#REF!\n")
     assert [each.label for each in read_labelled("classify", [path], Layout(), CLASSES)] == ["NA"]
 
 
@@ -254,7 +254,9 @@ def test_choices_follow_their_letters_and_may_be_more_than_in_training(file):
         path = file("u.csv", f"{name},option_a,option_b,option_c,option_1\nWho is it,one,two,three,x\n")
         chosen = open_columns(path, Layout(), replace(needs, remembered=learnt.columns))
         assert chosen.choice == (1, 2, 3)
-        assert open_columns(path, Layout(), replace(needs, remembered=replace(learnt.columns, width=6))).choice == (
+        assert open_columns(
+            path, Layout(), replace(needs, remembered=replace(learnt.columns, leaves_choices=True))
+        ).choice == (
             1,
             2,
         )
@@ -273,3 +275,5 @@ def test_documents_in_records(file):
     with pytest.raises(LoomletError, match="Give --text"):
         list(read_documents([path], None))
     assert list(read_documents([path], None, layout=Layout(text=("input",)))) == ["Hi"]
+    path = file("b.jsonl", '{"content": [{"a": 1}], "url": "https://example.org/a/long/way/down/the/tree"}\n')
+    assert list(read_documents([path], None)) == ['[{"a": 1}]']

@@ -17,6 +17,7 @@ class Columns(Section, frozen=True, kw_only=True):
     text: tuple[str, ...]
     label: str
     choice: tuple[str, ...] = ()
+    leaves_choices: bool = False  # the table had a further column of them, so any other table's is not read either
     header: bool
     width: PositiveInt
 

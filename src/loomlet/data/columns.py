@@ -72,11 +72,22 @@ class Chosen(Struct, frozen=True):
             return tuple(texts)
         return " ".join(filter(None, texts)), *(choices if choices[1:] else listed(choices[0]) or choices)
 
+    @property
+    def left_choices(self) -> list[int]:
+        return _further_choices(self.table, self.choice, [*self.text, self.label])
+
     def columns(self) -> Columns:
         """What a model remembers of a labelled table."""
         name, header = self.table.label, bool(self.table.names)
         text, choice = (tuple(map(name, columns)) for columns in (self.text, self.choice))
-        return Columns(text=text, label=name(self.label or 0), choice=choice, header=header, width=self.table.width)
+        return Columns(
+            text=text,
+            label=name(self.label or 0),
+            choice=choice,
+            header=header,
+            width=self.table.width,
+            leaves_choices=bool(self.left_choices),
+        )
 
     def announce(self) -> None:
         table = self.table
@@ -112,8 +123,8 @@ def open_columns(path: Path, layout: Layout, needs: Needs, lines: Iterator[str] 
     known = needs.remembered
     recalled = known.choice if known and known.header and all(map(table.find, known.choice)) else ()
     choice = _choice_columns(table, layout.choice or recalled, [*text, label]) if needs.choices else []
-    if known and recalled and not layout.choice:
-        choice = _with_further_choices(table, choice, [*text, label], known)
+    if known and not (layout.choice or known.leaves_choices):
+        choice += _further_choices(table, choice, [*text, label])
     text = text or (_context_columns(table, [label, *choice]) if choice else _text_columns(table, label, needs))
     label = _label_column(table, text + choice, needs) if needs.labelled and label is None else label
     return Chosen(table, text, label, tuple(choice))
@@ -129,8 +140,7 @@ def _recalled(path: Path, layout: Layout, needs: Needs) -> Chosen | None:
         if known.header and list(map(fold, chosen.columns().text)) != list(map(fold, known.text)):
             return None  # a name such as 1 was taken for a number
         if bool(chosen.table.names) == known.header and (known.header or chosen.table.width == known.width):
-            choice = _with_further_choices(chosen.table, chosen.choice, [*chosen.text, chosen.label], known)
-            return replace(chosen, choice=tuple(choice))
+            return chosen if known.leaves_choices else replace(chosen, choice=(*chosen.choice, *chosen.left_choices))
     return None
 
 
@@ -269,17 +279,17 @@ def _in_order(table: Table, columns: list[int]) -> list[int]:
     return sorted(columns, key=lambda index: (len(names[index]), names[index])) if alike else columns
 
 
-def _with_further_choices(table: Table, learnt: Sequence[int], taken: list[int | None], known: Columns) -> list[int]:
-    """Such as E, for a model that learnt from A to D in a narrower table."""
-    choice, more = list(learnt), table.width + (not table.find(known.label)) - known.width
-    for _ in range(more if table.names and choice[1:] else 0):
-        following = re.sub(ORDINAL, _next_ordinal, fold(table.label(choice[-1])))
-        choice += _named(table, _free(table, [*choice, *taken]), re.escape(following))
-    return choice
+def _further_choices(table: Table, choice: Sequence[int], taken: list[int | None]) -> list[int]:
+    """The columns whose names go on from that of the last, as E does from D."""
+    if not table.names or len(choice) < 2:
+        return []
+    following = re.sub(ORDINAL, _next_ordinal, fold(table.names[choice[-1]]))
+    found = _named(table, _free(table, [*choice, *taken]), re.escape(following))[:1]
+    return found and found + _further_choices(table, [*choice, *found], taken)
 
 
 def _next_ordinal(found: re.Match[str]) -> str:
-    return str(int(found[0]) + 1) if found[0].isdecimal() else chr(ord(found[0]) + 1)
+    return str(int(found[0]) + 1).zfill(len(found[0])) if found[0].isdecimal() else chr(ord(found[0]) + 1)
 
 
 def _context_columns(table: Table, taken: list[int | None]) -> list[int]:

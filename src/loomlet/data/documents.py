@@ -14,6 +14,7 @@ from loomlet.errors import LoomletError
 
 Unit = Literal["file", "paragraph", "line"]
 PIECE = 1 << 14  # about so many characters of a document are handled at a time
+PROSE = re.compile(r"[^\W\d] [^\W\d]")
 WORD_END = re.compile(r"(?<=\S)\s")  # tokenizers cut here too, so a text's pieces give the tokens of the whole
 
 
@@ -50,8 +51,8 @@ def stream_documents(paths: Sequence[Path], unit: Unit | None, plain: Unit, layo
     for path in files:
         if all_tables or _is_table(path):
             chosen = _text_column(path, layout)
-            for (text,) in map(chosen.texts, chosen.table.written):
-                text = "\n".join(listed(text) or [text])
+            for (text,) in map(chosen.texts, chosen.table.below_header):
+                text = "\n".join(lines) if (lines := listed(text)) and all(lines) else text
                 yield from _split(text.replace("\r\n", "\n").split("\n"), unit or "file")
         else:
             yield from _split(read_lines(path, tail=True), unit or plain)
@@ -72,8 +73,9 @@ def _text_column(path: Path, layout: Layout) -> Chosen:
     """A name such as `input` does not settle it, if most of the text is elsewhere."""
     chosen = open_columns(path, layout, Needs(every_column=False))
     table, (index,) = chosen.table, chosen.text
-    sizes = [sum(map(len, column)) for column in zip(*table.sample, strict=True)]
-    if not layout.text and table.find("text") != [index] and max(sizes) > 3 * sizes[index]:
+    columns = list(zip(*table.sample, strict=True))
+    most = max(sum(map(len, filter(PROSE.search, cells))) for cells in columns)
+    if not layout.text and table.find("text") != [index] and most > 3 * sum(map(len, columns[index])):
         raise LoomletError(
             f"{path} leaves it open which column of text to read, among: {table.describe()}. "
             "Give --text a name or number."

@@ -23,7 +23,7 @@ LIST_MARKER = Pattern(
 )
 BRACKETED = Pattern(r"\s*+[(\[]([^][()]++)[])]\s*+")
 STYLE_OR_TOOL = rf"{STYLES.pattern}|su[bp]|[cg]|inline"
-IN_A_SENTENCE = rf"(?:{STYLE_OR_TOOL}|[qs]|abbr|cite|del|dfn|ins|kbd|mark|samp|small|time|var|xliff)\b"
+IN_A_SENTENCE = rf"(?:{STYLE_OR_TOOL}|q|abbr|cite|del|dfn|ins|kbd|mark|samp|time|var|xliff)\b"
 # Between two links, two elements that touch, or two that make up a line.
 SEAM = Pattern(
     rf"(?i)</a>\s*<a\b|</(?!(?:{STYLE_OR_TOOL})\b)[^\W\d][^<>]*><[^\W\d]"

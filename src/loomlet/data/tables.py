@@ -32,9 +32,13 @@ class Table(Struct, frozen=True):
     first_line: int = 0  # any rows before it are the rest of a header
 
     @property
+    def below_header(self) -> Iterator[Row]:
+        return dropwhile(lambda row: row.line < self.first_line, self.written)
+
+    @property
     def filled(self) -> Iterator[Row]:
         """The rows that hold data, without the spaces around their cells."""
-        for row in dropwhile(lambda row: row.line < self.first_line, self.written):
+        for row in self.below_header:
             if any(row.cells) and any(cells := _stripped(row)) and cells != self.names:  # joined files repeat a header
                 yield Row(row.line, cells)
 

@@ -56,11 +56,10 @@ def _filled_down(book: CalamineWorkbook, title: str) -> list[list[Any]]:
     except MergedCellsNotSupported:  # in ODS
         return book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
     rows = sheet.to_python(skip_empty_area=False)
-    merges, filled = (
-        sheet.merged_cell_ranges or [],
-        [line for line, cells in enumerate(rows) if cells.count("") < len(cells)],
-    )
-    headings = {*filled[:1], *(top for (top, left), (_, right) in merges if left < right)}
+    merges = sheet.merged_cell_ranges or []
+    filled = [line for line, cells in enumerate(rows) if cells.count("") < len(cells)]
+    grouping = {top for (top, left), (_, right) in merges if left < right}
+    headings = {*filled[:1], *(line for line in grouping if line + 1 not in grouping)}
     for (top, left), (bottom, right) in merges:
         if left == right and not (top in headings and bottom == top + 1):  # or it is a header of two rows
             for line in filled[bisect(filled, top) : bisect(filled, bottom)]:

@@ -25,7 +25,7 @@ from .scoring import Scored
 TASKS: dict[str, Any] = {
     "classify": classify, "similarity": similarity, "rank": rank, "choose": choose, "answer": answer, "tag": tag,
 }  # fmt: skip
-SHEET_ERROR = Pattern(r"#(\w/\w|NV|[¡¿]?[\w/]{3,}[!?])")  # in capitals; a workbook's own are read as empty
+SHEET_ERROR = Pattern(r"#(\w/\w|NV|[¡¿]?[\w/]{3,}[!?])")  # a workbook's own are read as empty
 
 
 def read_labelled(
@@ -37,7 +37,7 @@ def read_labelled(
     rows = list(read_examples(paths, layout, replace(needs, labelled=True)))
     has_text = any if kind == "choose" else all
     unlabelled = () if blank_label or kind == "answer" else ("", "[]")
-    cases = [row for row in rows if has_text(row.texts) and row.label not in unlabelled and not _is_an_error(row)]
+    cases = [row for row in rows if has_text(row.texts) and row.label not in unlabelled and not _is_an_error(kind, row)]
     if not cases:
         raise LoomletError(f"{paths[0]} has no row with both a text and a label. Check --text and --label.")
     if len(cases) < len(rows):
@@ -45,8 +45,10 @@ def read_labelled(
     return cases
 
 
-def _is_an_error(row: Example) -> bool:
-    return bool(SHEET_ERROR.fullmatch(row.label)) and row.label.isupper() and row.label not in "".join(row.texts)
+def _is_an_error(kind: str, row: Example) -> bool:
+    """A passage about spreadsheets may hold one as its answer."""
+    is_quoted = kind == "answer" and row.label in row.texts[1] and row.label != row.texts[1]
+    return bool(SHEET_ERROR.fullmatch(row.label)) and row.label.isupper() and not is_quoted
 
 
 class Exam(Struct, frozen=True):

@@ -37,7 +37,7 @@ def answer_prompt(question: str, context: str | None) -> str:
 
 
 def spaced(prompt: str, choice: str) -> str:
-    """A choice as it would follow the prompt: most words need a space before them."""
+    """A choice as it would follow the prompt: most words need a space before them, and so do .NET and 'this'."""
     joined = OPEN_END.search(prompt[-3:]) or re.match(r"(?!\.[A-Z]|'\w.*'$)[\s.,;:!?')]|$", choice)
     return choice if joined or UNSPACED.match(prompt[-1:] + choice) else f" {choice}"
 

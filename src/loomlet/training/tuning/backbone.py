@@ -88,11 +88,9 @@ def _head(material: Material, bundle: StackBundle, continued: str | None, recipe
         known, given = Labels(head.labels, by_place=False), set(material.labels)
         # Where the data has both, 1.10 is not a spelling of 1.1.
         added = [x for x in material.labels if not (name := known.find(x)) or (name != x and name in given)]
-        respelt = {known.find(x): x for x in given.difference(added) if kind == "classify" and not head.columns}
-        labels = [
-            *(respelt.get(name, name) for name in head.labels),
-            *added,
-        ]  # a published head takes the user's spelling
+        own = given.difference(added) if kind == "classify" and not head.columns else ()
+        respelt = {known.find(label): label for label in own}  # a published head takes the user's spelling
+        labels = [*(respelt.get(name, name) for name in head.labels), *added]
         settings = head.settings() | {"kind": kind, "labels": labels, "temperature": 1, "abstain": None}
     elif kind in ("classify", "similarity", "rank", "choose"):
         is_pair = material.columns and len(material.columns.text) == 2
