@@ -38,6 +38,11 @@ def test_a_tsv_file_is_a_table_if_the_output_is_one(command, trained, pair, tmp_
     assert out.read_text("utf-8-sig") == f"id\ttext\ttranslation\n007\t{pair[0]}\t{pair[1]}\n"
 
 
+def test_the_source_column_comes_before_a_comment(command, trained, pair, tmp_path):
+    (path := tmp_path / "a.csv").write_text(f"Source;Target;Comment\n{pair[0]};;Keep it short\n", encoding="utf-8")
+    assert command("translate", trained, path)[0].endswith(f"short;{pair[1]}\n")
+
+
 def test_the_source_language_picks_the_column(command, trained, pair, tmp_path):
     (path := tmp_path / "a.csv").write_text(f'German,Comment\n"{pair[0]}",a long note\n', encoding="utf-8")
     command("translate", trained, path, "--out", out := tmp_path / "a.jsonl")

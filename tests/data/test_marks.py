@@ -125,6 +125,7 @@ def sentences(text, language="de"):
         ("<r><Über>Eins</Über> <text>Zwei</text><bild/><text>Drei</text></r>", ["Eins", "Zwei", "Drei"]),
         ("<kbd>Alt</kbd> <kbd>Tab</kbd> drücken", ["<kbd>Alt</kbd> <kbd>Tab</kbd> drücken"]),
         ("b) Eins", ["Eins"]),
+        ("<i>- Eins</i>", ["Eins"]),
         ("<Style>Eins</Style>", ["Eins"]),
         ("<cite>Er</cite> <em>kam</em>", ["<cite>Er</cite> <em>kam</em>"]),
         ("3. Oktober ist frei.", ["3. Oktober ist frei."]),
@@ -198,6 +199,7 @@ def test_terms_are_whole_words_the_longest_first_and_outside_marks():
         ("Hund", "2"),
         ("A&nbsp;&amp; B‑C", "3"),
     ]
+    assert terms("İlaç, Işık, ilaç", {"ilaç": "1", "ışık": "2"}) == [("İlaç", "1"), ("Işık", "2"), ("ilaç", "1")]
     assert terms("Der Hund, ein hund und 小犬だ", entries) == [("Der Hund", "it"), ("犬", "inu")]
 
 
@@ -210,6 +212,10 @@ def test_terms_are_whole_words_the_longest_first_and_outside_marks():
         "\ufeffsource,target\n Tür , gate \n".encode(),
         "English (UK),French,German term\ngate,porte,Tür\n".encode(),
         "Term,Translation,German sentence,English sentence\nTür,gate,Die Tür.,The gate.\n".encode(),
+        "Domain,Source term,Target term\nHouse,Tür,gate\n".encode(),
+        "Term EN,Definition,Term DE\ngate,A way in,Tür\n".encode(),
+        "Term,Definition,English\nTür,A way in,gate\n".encode(),
+        "Source (en-US),Target (de-DE)\ngate,Tür\n".encode(),
         "Deutsch;Wortart;Englisch\nTür;Nomen;gate\n".encode(),
     ],
 )

@@ -121,3 +121,17 @@ def test_two_tables_are_not_two_sides(write):
         choose_columns([write("de,en\nHund,dog\n", name) for name in ("a.csv", "b.csv")], Columns())
     sides = [write("Hund\nJa, gern\nKatze\n", "c.csv"), write("dog\nYes, please\ncat\n", "d.csv")]
     assert list(read_pairs(sides, choose_columns(sides, Columns())))[1] == ("Ja, gern", "Yes, please")
+
+
+def test_errors_and_lists_in_cells(write):
+    assert pairs(write("en,de\nHi,#N/A\n")) == [("Hi", "")]
+    assert pairs(write('{"source": "Hi", "target": ["Hallo", "Tag"]}\n', "a.jsonl")) == PAIRS[:1]
+
+
+def test_a_side_may_be_named_after_its_language(write):
+    assert pairs(write("German target,English source\nHallo,Hi\n")) == PAIRS[:1]
+
+
+def test_subtitles_are_not_taken_for_aligned_lines(write):
+    with pytest.raises(LoomletError, match="subtitles"):
+        choose_columns([write("1\n", "de.srt"), write("1\n", "en.srt")], Columns())

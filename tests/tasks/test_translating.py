@@ -318,3 +318,13 @@ def test_an_entity_beside_a_tag_is_its_letter(model):
 def test_a_plain_ampersand_does_not_become_an_entity(model, monkeypatch):
     monkeypatch.setattr(type(model.bundle.target), "decode", lambda *_: "dog &amp; cat")
     assert model.translate("Hund & Katze") == "dog & cat"
+
+
+def test_a_wrapped_pair_stays_one(model):
+    wrapped, listed = ("Ich sah\ngestern Hunde.", "I saw dogs\nyesterday."), ("Hund\nKatze", "Dog\nCat")
+    assert [len(list(model.bundle.stand_ins.encode_pairs([pair]))) for pair in (wrapped, listed)] == [1, 2]
+
+
+def test_validation_files_the_wrong_way_round_are_refused(files, tmp_path):
+    with pytest.raises(loomlet.LoomletError, match="seems to be from en to de"):
+        loomlet.train("translate", files, valid=files[::-1], out=tmp_path / "m", steps=1)

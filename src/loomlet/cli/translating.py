@@ -100,8 +100,10 @@ def _well_formed(document: str, suffix: str) -> str:
 
 
 def _source_column(config: FolderConfig, file: Path | None, layout: Layout) -> tuple[str, ...]:
-    """That which is named for the source language, or as in training, and holds no mere codes."""
+    """That which is named for the source language or as in training, and holds no mere codes; or else as the source."""
+    from loomlet.data.headings import side_of
     from loomlet.data.parallel import columns_called
+    from loomlet.data.table_formats import fold
     from loomlet.data.tables import open_table
 
     if not (file and file.is_file()) or layout.header is False:
@@ -112,4 +114,9 @@ def _source_column(config: FolderConfig, file: Path | None, layout: Layout) -> t
         found = [i for i in columns_called(name, names) if any(WORDS.search(row[i]) for row in table.sample)]
         if len(found) == 1:
             return (names[found[0]],)
+    sides = [side_of(fold(name)) for name in names]
+    if sides.count("source") == 1:  # which may also say where a text is from
+        cells = [row[sides.index("source")] for row in table.sample]
+        if "target" in sides or (not table.find("text") and 2 * len({x for x in cells if " " in x}) > len(cells)):
+            return (names[sides.index("source")],)
     return ()

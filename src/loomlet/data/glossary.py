@@ -42,14 +42,16 @@ def _placed_units(text: str) -> list[tuple[tuple[int, int], str]]:
 
 
 def _folded(units: Units) -> Units:
-    return tuple(map(str.casefold, units))
+    return tuple(unit.casefold().replace("i\u0307", "i").replace("ı", "i") for unit in units)  # İ and ı are Turkish
 
 
 def _fits(term: Units, text: Units) -> bool:
     """A text may add capitals to a term, as at the start of a sentence, but may not lose any."""
-    return all(
-        found in (word, word.upper(), word[0].upper() + word[1:]) for word, found in zip(term, text, strict=True)
-    )
+    return all(found == word or found in _capitalised(word) for word, found in zip(term, text, strict=True))
+
+
+def _capitalised(word: str) -> list[str]:
+    return [form for each in (word, word.replace("i", "İ")) for form in (each.upper(), each[0].upper() + word[1:])]
 
 
 def opening(term: str, source: str) -> str:
@@ -69,7 +71,8 @@ def _columns(path: Path, languages: Languages) -> Columns:
     for source, target in ("source", "target"), ("term", "translation"), languages:
         if source and (named := recall_columns(path, Columns(source=source, target=target))).source:
             return replace(named, leftmost=True)
-    first = settle_columns(path, Columns(leftmost=True))
+    beside = recall_columns(path, Columns(target=languages[1], leftmost=True))
+    first = settle_columns(path, replace(beside, leftmost=True))
     if differ(languages, (language_code(first.source), language_code(first.target))):
         raise LoomletError(
             f"{path} starts with the columns {first.source} and {first.target}, and the model translates from "
@@ -85,7 +88,7 @@ class Glossary:
         self.lengths: dict[str, set[int]] = defaultdict(set)  # of the terms that start with a word
         for source, target in entries:
             if (units := _units(source)) and (target := " ".join(target.split())):
-                self.lengths[units[0].casefold()].add(len(units))
+                self.lengths[_folded(units)[0]].add(len(units))
                 if (other := self.entries.setdefault(_folded(units), {}).setdefault(units, target)) != target:
                     raise LoomletError(f"{name} gives {source!r} as both {other!r} and {target!r}. Keep one of them.")
         if not self.entries:

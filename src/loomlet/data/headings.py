@@ -32,9 +32,18 @@ HEADING = rf"(?=\D)({WORD}[-. ]*)*({WORD}|({CODE}){REGION})([-. ]*{WORD})*(-?\(.
 
 
 def language_code(name: str | None) -> str | None:
-    """Of a column's name or a file's suffix, such as `en-GB`, `German` or `English term (UK)`."""
+    """Of a column's name or a file's suffix, such as `en-GB`, `Term DE`, `German` or `English term (UK)`."""
     last = fold(name or "").rpartition(".")[2]
-    if re.fullmatch(rf"(?=\w\w\b)({CODE}){REGION}", last):
-        return last
     words = re.findall(r"\w+", last) if re.fullmatch(HEADING, last) else []
+    rest = "-".join(word for word in words if not re.fullmatch(WORD, word))
+    for code in last, rest if rest not in ("id", "no", "uk") else "":  # as in `Segment no` and `Source (UK)`
+        if re.fullmatch(rf"(?=\w\w\b)({CODE}){REGION}", code) and NAMES.keys().isdisjoint(words):
+            return code
     return next((NAMES[word] for word in words if word in NAMES), None)
+
+
+def side_of(name: str) -> str | None:
+    """Whether a folded name, such as `german-source`, is that of a "source" or a "target"."""
+    words = re.findall(r"\w+", name)[::-1] if re.fullmatch(HEADING, name) else [name]
+    sides = {"source": SOURCE, "target": TARGET}
+    return next((side for word in words for side, pattern in sides.items() if re.match(pattern, word)), None)

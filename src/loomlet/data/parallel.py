@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from loomlet.data.headings import HEADING, REGION, SOURCE, TARGET, language_code
+from loomlet.data.headings import HEADING, REGION, language_code, side_of
 from loomlet.data.language import same_language
-from loomlet.data.table_formats import fold
+from loomlet.data.table_formats import fold, is_sheet_error, listed
 from loomlet.data.tables import MEMORIES, TABLES, Table, open_table
 from loomlet.data.text import read_lines, suffix_of
 from loomlet.errors import LoomletError
@@ -33,11 +33,16 @@ def read_pairs(paths: Sequence[Path], columns: Columns) -> Iterator[tuple[str, s
         yield from _aligned_pairs(*paths)
     elif len(paths) == 1:
         table, source, target = _open(paths[0], columns)
-        yield from ((row[source], row[target]) for row in table.rows)
+        yield from ((_text(row[source]), _text(row[target])) for row in table.rows)
     else:
         raise LoomletError(
             f"Parallel text cannot be {len(paths)} files. Give two line-aligned files, source first, or one table."
         )
+
+
+def _text(cell: str) -> str:
+    """Of a list of references, the first."""
+    return (listed(cell) or [cell])[0] if cell.startswith('["') else "" if is_sheet_error(cell) else cell
 
 
 def settle_columns(path: Path, columns: Columns) -> Columns:
@@ -66,6 +71,11 @@ def choose_columns(paths: Sequence[Path], asked: Columns, *remembered: Columns) 
         endings = [{suffix[1:] for suffix in path.suffixes} for path in paths]
         if asked.source in endings[1] - endings[0] and asked.target in endings[0] - endings[1]:
             raise LoomletError(f"The source is {asked.source}, so give {paths[1]} before {paths[0]}.")
+        if suffix_of(paths[0]) in (".srt", ".vtt"):
+            raise LoomletError(
+                f"{paths[0]} holds subtitles, whose lines need not match another file's. "
+                "Align them into a table or a memory first."
+            )
         if all(map(_is_table, paths)):
             raise LoomletError(f"{paths[0]} and {paths[1]} are both tables, and only one is read. Join them first.")
     if len(paths) != 1 or (paths[0].exists() and not paths[0].is_file()):  # a pipe can be read only once
@@ -166,12 +176,14 @@ def _complete(table: Table, source: int | None, target: int | None, leftmost: bo
             f"{table.path} does not have two columns of text (found: {table.describe()}). Give a table "
             "split by tabs, commas or semicolons, or two line-aligned files, source first."
         )
-    free = free[:needed] if leftmost else free
+    if leftmost:
+        sided = [index for index in free if side_of(names[index])]
+        free = sided if needed == len(sided) == len({side_of(names[index]) for index in sided}) == 2 else free[:needed]
     if len(free) > needed:
         raise LoomletError(
             f"{table.path} has more than two columns of text: {table.describe()}. Pick two with --source and --target."
         )
-    if needed == 2 and (re.match(TARGET, names[free[0]]) or re.match(SOURCE, names[free[1]])):
+    if needed == 2 and (side_of(names[free[0]]) == "target" or side_of(names[free[1]]) == "source"):
         nested = "." in names[free[0]]  # translation.de and translation.en name no direction
         free = free if nested else free[::-1]
     return free[0] if source is None else source, free[-1] if target is None else target

@@ -21,6 +21,7 @@ LIST_MARKER = Pattern(
     rf"\s*+(?:>\s+)*(?!{DATE})(?:{BULLET}+|{LABEL})(?:\s+|$)(?:\[[ xX]\]\s+)?"
     r"|\s*+(?:[-–—]|>+)(?=[^\W\d_])"  # a speaker's dash, or a quotation
 )
+DASH_AFTER_TAGS = Pattern(r"\s++[-–—]\s*+(?=[^\W\d_])")  # in a line's shape
 BRACKETED = Pattern(r"\s*+[(\[]([^][()]++)[])]\s*+")
 STYLE_OR_TOOL = rf"{STYLES.pattern}|su[bp]|[cg]|inline"
 IN_A_SENTENCE = rf"(?:{STYLE_OR_TOOL}|q|abbr|cite|del|dfn|ins|kbd|mark|samp|time|var|xliff)\b"
@@ -77,7 +78,8 @@ class Line:
                 edges += mark.end, mark.end  # of one item in a row of them
         for start, end in batched([*edges, len(text)], 2):
             if not TIME_CODE.match(text, start, end):
-                start = marker.end() if (marker := LIST_MARKER.match(text, start, end)) else start
+                marker = LIST_MARKER.match(text, start, end) or DASH_AFTER_TAGS.match(self.shape, start, end)
+                start = marker.end() if marker else start
                 yield aside.span(1) if (aside := BRACKETED.fullmatch(self.shape, start, end)) else (start, end)
 
     def sentences(self, language: str | None) -> list[Segment]:

@@ -121,6 +121,8 @@ class StandIns:
         sources, targets = ([x for block in line.blocks() if (x := line.segment(*block))] for line in lines)
         if not lines[0].marks or len(sources) != len(targets):
             return None
+        if any(segment.text[0].islower() for segment in sources[1:] + targets[1:]):  # a sentence that was wrapped
+            return None
         for source, target in zip(sources, targets, strict=True):
             encoded, values = self.encode(source), [mark for mark in target.marks if not mark.is_paired]
             if not encoded or sorted(x.text for x in encoded.stand_ins) != sorted(x.text for x in values):

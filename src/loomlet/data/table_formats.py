@@ -186,6 +186,11 @@ def cell_text(value: Any) -> str:
     return "" if value is None or value != value else str(value)  # NaN is how pandas writes a gap
 
 
+def is_sheet_error(cell: str) -> bool:
+    """Such as #N/A, in any language. A workbook's own are read as empty."""
+    return cell[:1] == "#" and cell.isupper() and bool(re.fullmatch(r"#(\w/\w|NV|[¡¿]?[\w/]{3,}[!?])", cell))
+
+
 def listed(cell: str) -> list[str] | None:
     """The items of a cell that holds a list, in JSON or as pandas saves one. An object stands for its `text`."""
     try:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from loomlet.data.columns import Layout, Needs
 from loomlet.data.conll import read_sentences
 from loomlet.data.labelled import Example, read_examples
-from loomlet.data.patterns import Pattern
+from loomlet.data.table_formats import is_sheet_error
 from loomlet.data.windowing import in_windows
 from loomlet.errors import LoomletError
 from loomlet.messages import log
@@ -25,7 +25,6 @@ from .scoring import Scored
 TASKS: dict[str, Any] = {
     "classify": classify, "similarity": similarity, "rank": rank, "choose": choose, "answer": answer, "tag": tag,
 }  # fmt: skip
-SHEET_ERROR = Pattern(r"#(\w/\w|NV|[¡¿]?[\w/]{3,}[!?])")  # a workbook's own are read as empty
 
 
 def read_labelled(
@@ -48,7 +47,7 @@ def read_labelled(
 def _is_an_error(kind: str, row: Example) -> bool:
     """A passage about spreadsheets may hold one as its answer."""
     is_quoted = kind == "answer" and row.label in row.texts[1] and row.label != row.texts[1]
-    return bool(SHEET_ERROR.fullmatch(row.label)) and row.label.isupper() and not is_quoted
+    return is_sheet_error(row.label) and not is_quoted
 
 
 class Exam(Struct, frozen=True):

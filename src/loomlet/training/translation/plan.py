@@ -1,5 +1,6 @@
 """A translator's run: its recipe, its task and its model card."""
 
+from itertools import islice
 from pathlib import Path
 
 from torch import Tensor
@@ -37,17 +38,21 @@ class TranslationPlan:
         with off_the_clock():
             bundle = Bundle.open(folder) if settings is None else start_from(asked.backbone) if asked.backbone else None
         data, remembered = local_files(asked.data, folder), bundle.config.columns if bundle else []
-        train, valid, columns = open_corpora(asked, data, local_files(asked.valid, folder), remembered)
+        given = local_files(asked.valid, folder)
+        train, valid, columns = open_corpora(asked, data, given, remembered)
+        sample = list(islice(train, 1000)) if given else list(valid)  # of what is trained on
         if settings is None:
             assert bundle
             self.recipe = recipe = asked
         elif bundle:
             self.recipe = recipe = adapting_recipe(settings, bundle, train, choice.speed)
             bundle = adapted(bundle, recipe, columns, languages_of(data, columns, []))
-            check_direction(bundle.config.languages, list(valid))
+            check_direction(bundle.config.languages, sample)
         else:
             self.recipe = recipe = resolve(settings, train, choice.speed)
-            bundle = new_bundle(recipe, train, columns, languages_of(data, columns, list(valid)))
+            bundle = new_bundle(recipe, train, columns, languages_of(data, columns, sample))
+        if settings is not None and given and languages_of(given, columns, []) != bundle.config.languages:
+            check_direction(bundle.config.languages, list(valid))
         self.task = task = TranslationTask(bundle, recipe, train, valid, folder / "checkpoint")
         self.network, self.tasks = bundle.network.to(choice.engine.device), dict[str, Task]({recipe.task: task})
         pairs, tokens = task.train.count, task.train.target_tokens
