@@ -11,6 +11,7 @@ from unicodedata import normalize
 from msgspec import Struct
 
 from loomlet.config.heads import Columns
+from loomlet.data.ordinals import following, in_order
 from loomlet.data.squad import squad_table
 from loomlet.data.table_formats import Row, fold, listed
 from loomlet.data.tables import WORKBOOKS, HeaderTest, Table, arriving_table, open_table
@@ -30,7 +31,6 @@ LABEL = (
     r"answers?([-.]text)?|answer-?(key|right.*)|correct(-.*)?|gold"
 )
 CHOICE = r"(.*[-.])?(choices|options|endings)|.*(choice|option|ending|quiz)-?(\d+|[a-h])|[a-h]"
-ORDINAL = r"(?:[0-9]{1,3}|[a-h])$"
 AFTERTHOUGHT = r"((answer|correct)-)?(explanation|rationale|justification|feedback|solution)s?"
 BOOKKEEPING = r"(.*[-.])?(id|idx|index|key)|prediction(-\d+)?|confidence(-\d+)?"
 
@@ -265,31 +265,19 @@ def _only_last_repeats(table: Table, columns: list[int]) -> bool:
 def _choice_columns(table: Table, given: tuple[str, ...], taken: list[int | None]) -> list[int]:
     """A column for each choice, or one that lists them all; `question.choices.text` names such a list of objects."""
     names = [name if table.find(name) else name.removesuffix(".text") for name in given]
-    usual = _named(table, _free(table, taken), CHOICE)
-    found = [_find(table, name, "--choice") for name in names] or _in_order(table, usual)
+    usual = {index: fold(table.label(index)) for index in _named(table, _free(table, taken), CHOICE)}
+    found = [_find(table, name, "--choice") for name in names] or in_order(usual)
     if len(found) < 2 and not _mostly(table, found, listed):
         raise LoomletError(f"Give --choice once for each column of choices in {table.path}, among: {table.describe()}.")
     return found
-
-
-def _in_order(table: Table, columns: list[int]) -> list[int]:
-    """By the letters or numbers that end their names, if that is all that those differ in."""
-    names = {index: fold(table.label(index)) for index in columns}
-    alike = len({re.sub(ORDINAL, "", name) for name in names.values()}) == 1
-    return sorted(columns, key=lambda index: (len(names[index]), names[index])) if alike else columns
 
 
 def _further_choices(table: Table, choice: Sequence[int], taken: list[int | None]) -> list[int]:
     """The columns whose names go on from that of the last, as E does from D."""
     if not table.names or len(choice) < 2:
         return []
-    following = re.sub(ORDINAL, _next_ordinal, fold(table.names[choice[-1]]))
-    found = _named(table, _free(table, [*choice, *taken]), re.escape(following))[:1]
+    found = _named(table, _free(table, [*choice, *taken]), re.escape(following(fold(table.names[choice[-1]]))))[:1]
     return found and found + _further_choices(table, [*choice, *found], taken)
-
-
-def _next_ordinal(found: re.Match[str]) -> str:
-    return str(int(found[0]) + 1).zfill(len(found[0])) if found[0].isdecimal() else chr(ord(found[0]) + 1)
 
 
 def _context_columns(table: Table, taken: list[int | None]) -> list[int]:
