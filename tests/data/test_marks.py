@@ -216,6 +216,7 @@ def test_terms_are_whole_words_the_longest_first_and_outside_marks():
         "Term EN,Definition,Term DE\ngate,A way in,Tür\n".encode(),
         "Term,Definition,English\nTür,A way in,gate\n".encode(),
         "Source (en-US),Target (de-DE)\ngate,Tür\n".encode(),
+        "Begriff,Übersetzung,Quelle\nTür,gate,Duden\n".encode(),
         "Deutsch;Wortart;Englisch\nTür;Nomen;gate\n".encode(),
     ],
 )

@@ -68,7 +68,8 @@ def _columns(path: Path, languages: Languages) -> Columns:
     """Those that are named for the sides or the languages, or else the first two."""
     if not path.is_file():  # a pipe can be read only once
         return Columns(leftmost=True)
-    for source, target in ("source", "target"), ("term", "translation"), languages:
+    sides = ((f"source {noun}", f"target {noun}") for noun in ("term", "text"))
+    for source, target in ("source", "target"), *sides, ("term", "translation"), languages:
         if source and (named := recall_columns(path, Columns(source=source, target=target))).source:
             return replace(named, leftmost=True)
     beside = recall_columns(path, Columns(target=languages[1], leftmost=True))

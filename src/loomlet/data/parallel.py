@@ -176,9 +176,7 @@ def _complete(table: Table, source: int | None, target: int | None, leftmost: bo
             f"{table.path} does not have two columns of text (found: {table.describe()}). Give a table "
             "split by tabs, commas or semicolons, or two line-aligned files, source first."
         )
-    if leftmost:
-        sided = [index for index in free if side_of(names[index])]
-        free = sided if needed == len(sided) == len({side_of(names[index]) for index in sided}) == 2 else free[:needed]
+    free = free[:needed] if leftmost else free
     if len(free) > needed:
         raise LoomletError(
             f"{table.path} has more than two columns of text: {table.describe()}. Pick two with --source and --target."
