@@ -73,9 +73,11 @@ def _text_column(path: Path, layout: Layout) -> Chosen:
     """A name such as `input` does not settle it, if most of the text is elsewhere."""
     chosen = open_columns(path, layout, Needs(every_column=False))
     table, (index,) = chosen.table, chosen.text
+    if layout.text or table.find("text") == [index]:
+        return chosen
     columns = list(zip(*table.sample, strict=True))
     most = max(sum(map(len, filter(PROSE.search, cells))) for cells in columns)
-    if not layout.text and table.find("text") != [index] and most > 3 * sum(map(len, columns[index])):
+    if most > 3 * sum(map(len, columns[index])):
         raise LoomletError(
             f"{path} leaves it open which column of text to read, among: {table.describe()}. "
             "Give --text a name or number."

@@ -9,6 +9,7 @@ from pathlib import Path
 from loomlet.errors import LoomletError
 from loomlet.messages import log
 
+from .capitals import in_capitals
 from .headings import language_code
 from .language import Languages, differ
 from .marks import UNIT, Mark
@@ -51,7 +52,7 @@ def _fits(term: Units, text: Units) -> bool:
 
 
 def _capitalised(word: str) -> list[str]:
-    return [form for each in (word, word.replace("i", "İ")) for form in (each.upper(), each[0].upper() + word[1:])]
+    return [in_capitals(word[:end], language) + word[end:] for language in (None, "tr") for end in (1, len(word))]
 
 
 def opening(term: str, source: str) -> str:

@@ -6,7 +6,6 @@ from typing import Any
 
 from loomlet.data.marks import SCRIPTS_WITHOUT_SPACES
 from loomlet.data.patterns import Pattern
-from loomlet.data.sentences import sentence_spans
 
 Settings = dict[str, Any]
 
@@ -23,6 +22,8 @@ def summary_prompt(article: str) -> str:
 
 
 def first_sentences(text: str, count: int) -> str:
+    from loomlet.data.sentences import sentence_spans  # plain `generate` starts without its library
+
     return " ".join(text[start:end] for start, end in sentence_spans(text, "en")[:count])
 
 

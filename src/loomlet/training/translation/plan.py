@@ -40,17 +40,17 @@ class TranslationPlan:
         data, remembered = local_files(asked.data, folder), bundle.config.columns if bundle else []
         given = local_files(asked.valid, folder)
         train, valid, columns = open_corpora(asked, data, given, remembered)
-        sample = list(islice(train, 1000)) if given else list(valid)  # of what is trained on
+        sample = islice(train, 1000) if given else valid  # of what is trained on
         if settings is None:
             assert bundle
             self.recipe = recipe = asked
         elif bundle:
             self.recipe = recipe = adapting_recipe(settings, bundle, train, choice.speed)
             bundle = adapted(bundle, recipe, columns, languages_of(data, columns, []))
-            check_direction(bundle.config.languages, sample)
+            check_direction(bundle.config.languages, list(sample))
         else:
             self.recipe = recipe = resolve(settings, train, choice.speed)
-            bundle = new_bundle(recipe, train, columns, languages_of(data, columns, sample))
+            bundle = new_bundle(recipe, train, columns, languages_of(data, columns, list(sample)))
         if settings is not None and given and languages_of(given, columns, []) != bundle.config.languages:
             check_direction(bundle.config.languages, list(valid))
         self.task = task = TranslationTask(bundle, recipe, train, valid, folder / "checkpoint")
