@@ -178,8 +178,24 @@ def test_a_run_stopped_within_its_first_save_starts_again(files, tiny, tmp_path,
     loomlet.resume(tmp_path / "m")
     assert RunFolder(tmp_path / "m").checkpoint.exists()
     files[0].unlink()
-    with pytest.raises(LoomletError, match="Put it back there"):
+    with pytest.raises(LoomletError, match="which is gone"):
         loomlet.resume(tmp_path / "m", steps=3)
+
+
+@pytest.mark.parametrize("task", ["translate", "lm"])
+def test_a_run_finds_its_data_after_both_have_moved(files, tiny, tmp_path, task):
+    (tmp_path / "old/data").mkdir(parents=True)
+    data = [shutil.copy(file, tmp_path / "old/data") for file in files]
+    loomlet.train(task, data, out=tmp_path / "old/runs/m", steps=2, settings=tiny if task == "translate" else None)
+    new = (tmp_path / "old").rename(tmp_path / "new")
+    moved = new / "data" / files[0].name
+    moved.write_bytes(files[0].read_bytes() + b"more")
+    with pytest.raises(LoomletError, match="has changed"):
+        loomlet.resume(new / "runs/m", steps=3)
+    shutil.copy(files[0], moved)
+    loomlet.resume(new / "runs/m", steps=3)
+    assert load_state(RunFolder(new / "runs/m").checkpoint).step == 3
+    assert str(moved) in (new / "runs/m/recipe.yaml").read_text()
 
 
 def test_a_preset_that_a_saved_recipe_would_override_is_refused(trained, tmp_path):

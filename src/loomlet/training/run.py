@@ -27,6 +27,7 @@ from .presets import check_settings
 from .pretraining.plan import PretrainingPlan
 from .pretraining.word2vec import train_word2vec
 from .run_folder import Request, RunFolder
+from .settings import with_data_paths
 from .state import State, load_state, load_tensors, save_checkpoint
 from .translation.plan import TranslationPlan
 from .tuning.plan import TuningPlan
@@ -134,6 +135,10 @@ def resume_run(folder: RunFolder, request: Request, started: float, budget: Budg
     state = load_state(folder.checkpoint) if folder.checkpoint.exists() else None
     if state and budget and state.recipe.task == "word2vec":
         raise LoomletError("A finished run of word2vec cannot go on. Train again with a larger budget.")
+    if request.fingerprints:  # which show whether what is found is the same data
+        request.settings = with_data_paths(request.settings, folder.whereabouts)
+    if state:
+        state.recipe = state.recipe.checked(with_data_paths(state.recipe.settings(), folder.whereabouts))
     if budget:
         request.settings["budget"] = budget.given
     if state and budget and (budget.minutes or budget != state.recipe.budget):

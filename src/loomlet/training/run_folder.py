@@ -26,7 +26,9 @@ class Request(Struct):
     def check_data(self, paths: list[Path]) -> None:
         """Take the files' fingerprints, which must match any taken before."""
         if self.fingerprints and (lost := next((path for path in paths if not path.exists()), None)):
-            raise LoomletError(f"This run began with {lost}, which is gone. Put it back there, or link to it.")
+            raise LoomletError(
+                f"This run began with {lost}, which is gone. Resume it from the folder that holds it now."
+            )
         fingerprints = [_fingerprint(path) for path in paths]
         if self.fingerprints and len(paths) != len(self.fingerprints):
             raise LoomletError(
@@ -102,6 +104,14 @@ class RunFolder:
             self.first_save.touch()
         yield
         self.first_save.unlink(missing_ok=True)
+
+    def whereabouts(self, data: str | Path) -> str:
+        """Data that has moved is sought by the end of its path, from here and from around the run's folder."""
+        if not (old := Path(data)).is_absolute() or old.exists():
+            return str(data)
+        places = Path.cwd(), *self.path.resolve().parents[:2]
+        found = (place.joinpath(*old.parts[start:]) for start in range(1, len(old.parts)) for place in places)
+        return str(next(filter(Path.exists, found), data))
 
     def record(self, request: Request) -> None:
         write_text(self.request, json.format(json.encode(request, enc_hook=built_in)).decode() + "\n")

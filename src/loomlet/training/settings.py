@@ -1,6 +1,6 @@
 """Where a recipe's settings come from (YAML files, `--set`, presets), and how they combine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -62,22 +62,30 @@ def apply_preset(preset: Settings, settings: Settings, origin: str = "") -> Reci
 def anchored(settings: Settings, folder: Path) -> Settings:
     """The settings with their data as lists, and their paths absolute, taken from `folder`."""
 
-    def absolute(entry: Any) -> Any:
-        if isinstance(entry, dict) and "path" in entry:
-            return entry | {"path": absolute(entry["path"])}
-        return str(folder.absolute() / Path(entry).expanduser()) if isinstance(entry, str | Path) else entry
+    def absolute(path: str | Path) -> str:
+        return str(folder.absolute() / Path(path).expanduser())
 
-    settings = dict(settings)
-    for key in settings.keys() & {"data", "valid"}:
-        entries = settings[key] if isinstance(settings[key], list | tuple) else [settings[key]]
-        settings[key] = list(map(absolute, entries))
+    settings = with_data_paths(settings, absolute)
     for key in settings.keys() & {"from", "tokenizer.from"}:
         if isinstance(model := settings[key], Path) or (isinstance(model, str) and Path(absolute(model)).exists()):
             settings[key] = absolute(model)
     if isinstance(settings.get("tokenizer"), dict):
         settings["tokenizer"] = anchored(settings["tokenizer"], folder)
+    return settings
+
+
+def with_data_paths(settings: Settings, change: Callable[[str | Path], str]) -> Settings:
+    def changed(entry: Any) -> Any:
+        if isinstance(entry, dict) and "path" in entry:
+            return entry | {"path": changed(entry["path"])}
+        return change(entry) if isinstance(entry, str | Path) else entry
+
+    settings = dict(settings)
+    for key in settings.keys() & {"data", "valid"}:
+        entries = settings[key] if isinstance(settings[key], list | tuple) else [settings[key]]
+        settings[key] = list(map(changed, entries))
     if isinstance(tasks := settings.get("tasks"), dict):
-        settings["tasks"] = {name: anchored(x, folder) if isinstance(x, dict) else x for name, x in tasks.items()}
+        settings["tasks"] = {key: with_data_paths(x, change) if isinstance(x, dict) else x for key, x in tasks.items()}
     return settings
 
 
