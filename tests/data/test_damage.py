@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 from contextlib import suppress
+from functools import partial
 
 import pytest
 import xlsxwriter
@@ -125,20 +126,36 @@ open_table(pathlib.Path("a.xlsx"), header=False)"""
     assert "LoomletError: a.xlsx has a sheet that reaches to XFD1048576" in result.stderr
 
 
+def pairs_in_ods(folder, *sheets, sheet="1"):
+    tables = "".join(f'<table:table table:name="S{i}">{rows}</table:table>' for i, rows in enumerate(sheets))
+    spaces = f'xmlns:table="{workbooks.ODS[1:-1]}" xmlns:office="o" xmlns:text="x"'
+    with zipfile.ZipFile(path := folder / f"{len(sheets)}.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f"<doc {spaces}>{tables}</doc>")
+    return list(read_pairs([path], Columns(sheet=sheet)))
+
+
+def ods_cell(text, rows=1):
+    spans = f'table:number-rows-spanned="{rows}"'
+    return f'<table:table-cell office:value-type="string" {spans}><text:p>{text}</text:p></table:table-cell>'
+
+
+def test_a_cell_merged_in_ods_is_in_each_row_of_its_own_sheet(tmp_path):
+    def sheet(merged):
+        rows = [ods_cell("source") + ods_cell("target"), ods_cell("both", merged) + ods_cell("one")]
+        rows += ["<table:covered-table-cell/>" + ods_cell("two")]
+        blank = '<table:table-row table:number-rows-repeated="2"><table:table-cell/></table:table-row>'
+        return blank + "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+
+    assert pairs_in_ods(tmp_path, sheet(1), sheet(2), sheet="2") == [("both", "one"), ("both", "two")]
+    assert pairs_in_ods(tmp_path, sheet(1), sheet(2)) == [("both", "one"), ("", "two")]
+
+
 def test_a_far_cell_in_ods(tmp_path):
-    cell = '<table:table-cell office:value-type="string"><text:p>a</text:p></table:table-cell>'
+    cell, read = ods_cell("a"), partial(pairs_in_ods, tmp_path)
     rows = '<table:table-row table:number-rows-repeated="1048575"><table:table-cell/></table:table-row>'
     columns = '<table:table-cell table:number-columns-repeated="16383"/>'
-
-    def read(*sheets):
-        tables = "".join(f'<table:table table:name="S{i}">{sheet}</table:table>' for i, sheet in enumerate(sheets))
-        spaces = f'xmlns:table="{workbooks.ODS[1:-1]}" xmlns:office="o" xmlns:text="x"'
-        with zipfile.ZipFile(path := tmp_path / f"{len(sheets)}.ods", "w") as book:
-            book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-            book.writestr("META-INF/manifest.xml", "<manifest/>")
-            book.writestr("content.xml", f"<doc {spaces}>{tables}</doc>")
-        return list(read_pairs([path], Columns(sheet="1")))
-
     padded = f"<table:table-row>{cell}{cell}{columns}</table:table-row>{rows}"  # as LibreOffice pads a formatted sheet
     assert read(padded, f"<table:table-row>{columns}{cell}</table:table-row>") == [("a", "a")]
     with pytest.raises(LoomletError, match="reaches to XFD1048576"):

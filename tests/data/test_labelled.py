@@ -269,6 +269,11 @@ def test_tagged_words_as_a_spreadsheet_saves_them(file, ids):
     assert [each.words for each in read_sentences([path], Layout())] == [['"', ","], ['"a"']]
 
 
+def test_a_last_column_of_sentence_ids_is_not_the_tags(file):
+    path = file("t.tsv", "word\ttag\tsentence_id\nAnn\tB-PER\t1\nran\tO\t1\nOslo\tB-LOC\t2\n")
+    assert [each.tags for each in read_sentences([path], Layout())] == [["B-PER", "O"], ["B-LOC"]]
+
+
 def test_documents_in_records(file):
     assert list(read_documents([file("wiki_00", '{"id": 1, "text": ["One.", "Two."]}\n')], None)) == ["One.\nTwo."]
     path = file("a.jsonl", '{"input": "Hi", "output": "Most of the text"}\n')

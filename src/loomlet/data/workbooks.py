@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache, partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,6 +22,15 @@ from .table_formats import Row, cell_text, fold
 from .text import open_file
 
 ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+DAMAGE = (
+    OSError,
+    zipfile.BadZipFile,
+    zlib.error,
+    etree.XMLSyntaxError,
+    ValueError,
+    AttributeError,
+)  # the reader names it
+Merge = tuple[tuple[int, int], tuple[int, int]]  # the row and column of its first cell, and of its last
 Extents = Iterator[tuple[int, int]]  # at each row that holds a value, the height and width of its sheet so far
 
 
@@ -40,7 +49,7 @@ def sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
         if len(found) != 1:
             cause = "several sheets" if found else f"no sheet {name!r}"
             raise LoomletError(f"{path} has {cause}. Pick one of {book.sheet_names} with --sheet.")
-        rows = _filled_down(book, found[0])
+        rows = _filled_down(*_merged_sheet(book, found[0], path))
     except CalamineError as error:
         raise LoomletError(f"{path} is not a readable workbook ({error}). Save it again as xlsx.") from None
     for line, cells in enumerate(rows, 1):
@@ -49,14 +58,26 @@ def sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
         yield Row(line, [""] * len(cells) if is_empty else list(map(_text, values)), values)
 
 
-def _filled_down(book: CalamineWorkbook, title: str) -> list[list[Any]]:
-    """A sheet's rows. A cell that is merged over several of them is in each that holds anything else."""
+def _merged_sheet(book: CalamineWorkbook, title: str, path: Path) -> tuple[list[list[Any]], list[Merge]]:
     try:
         sheet = book.get_sheet_by_name(title, load_merged_cells=True)
-    except MergedCellsNotSupported:  # in ODS
-        return book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
-    rows = sheet.to_python(skip_empty_area=False)
-    merges = sheet.merged_cell_ranges or []
+        merges = sheet.merged_cell_ranges or []
+    except MergedCellsNotSupported:
+        sheet, merges = book.get_sheet_by_name(title, load_merged_cells=False), list(_ods_merges(path, title))
+    return sheet.to_python(skip_empty_area=False), merges
+
+
+def _ods_merges(path: Path, title: str) -> Iterator[Merge]:
+    with suppress(*DAMAGE), zipfile.ZipFile(path) as archive, archive.open("content.xml") as sheets:
+        for name, top, _, cells in _ods_rows(sheets):
+            for left, _, cell in cells if name == title else ():
+                rows, columns = (int(cell.get(f"{ODS}number-{each}-spanned", 1)) for each in ("rows", "columns"))
+                if rows * columns > 1:
+                    yield (top, left), (top + rows - 1, left + columns - 1)
+
+
+def _filled_down(rows: list[list[Any]], merges: list[Merge]) -> list[list[Any]]:
+    """A cell that is merged over several rows is in each that holds anything else."""
     filled = [line for line, cells in enumerate(rows) if cells.count("") < len(cells)]
     grouping = {top for (top, left), (_, right) in merges if left < right}
     headings = {*filled[:1], *(line for line in grouping if line + 1 not in grouping)}
@@ -81,13 +102,12 @@ def _text(cell: object) -> str:
 @lru_cache
 def _check_size(path: Path, _changed: int) -> None:
     """The reader makes room for every cell up to the farthest, and ends the process if there is none."""
-    damage = OSError, zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, AttributeError
-    with suppress(*damage), zipfile.ZipFile(path) as archive:  # the reader names any damage
+    with suppress(*DAMAGE), zipfile.ZipFile(path) as archive:
         if sum(each.file_size for each in archive.infolist()) > (most := 4 * LARGEST_WHOLE):
             raise too_large(path, most)
         for name in archive.namelist():
             if name == "content.xml" or "worksheets/" in name:
-                with suppress(*damage), archive.open(name) as part:
+                with suppress(*DAMAGE), archive.open(name) as part:
                     _check_extents((_ods_extents if name == "content.xml" else _xlsx_extents)(part), path)
 
 
@@ -112,14 +132,21 @@ def _xlsx_extents(sheet: IO[bytes]) -> Extents:
 
 
 def _ods_extents(sheets: IO[bytes]) -> Extents:
-    height = width = 0
-    for _, row in etree.iterparse(sheets, tag=[f"{ODS}table", f"{ODS}table-row"], **SAFELY):
-        if row.tag == f"{ODS}table":  # a sheet ends
-            height = width = 0
-            continue
-        height += int(row.get(f"{ODS}number-rows-repeated", 1))
-        ends = accumulate(int(cell.get(f"{ODS}number-columns-repeated", 1)) for cell in row)
-        if filled := [end for end, cell in zip(ends, row, strict=True) if len(cell)]:
-            width = max(width, filled[-1])
-            yield height, width
-        row.clear()
+    width = 0
+    for _, top, end, cells in _ods_rows(sheets):
+        width = max([width if top else 0, *(right for _, right, _ in cells)])
+        if cells:
+            yield end, width
+
+
+def _ods_rows(sheets: IO[bytes]) -> Iterator[tuple[str, int, int, list[tuple[int, int, Any]]]]:
+    """Each row's sheet, its span of lines, and its filled cells after their spans of columns. Both may be repeated."""
+    name, end = "", 0
+    for event, row in etree.iterparse(sheets, ("start", "end"), tag=[f"{ODS}table", f"{ODS}table-row"], **SAFELY):
+        if row.tag == f"{ODS}table":
+            name, end = row.get(f"{ODS}name"), 0
+        elif event == "end":
+            top, end = end, end + int(row.get(f"{ODS}number-rows-repeated", 1))
+            spans = pairwise(accumulate((int(cell.get(f"{ODS}number-columns-repeated", 1)) for cell in row), initial=0))
+            yield name, top, end, [(*span, cell) for span, cell in zip(spans, row, strict=True) if len(cell)]
+            row.clear()
