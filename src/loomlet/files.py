@@ -3,6 +3,7 @@
 import errno
 import gzip
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from .errors import LoomletError
+
+MODEL_FILES = (
+    r".*\.(safetensors(\.index\.json)?|spm)|(\w*(config|tokenizer|vocab|tokens(_map)?)|modules|request)\.json"
+    r"|(vocab|merges)\.txt|metrics\.jsonl|recipe\.yaml"
+)
 
 
 @contextmanager
@@ -43,8 +49,14 @@ def check_out(out: Path | None, *sources: Path | None) -> None:
             raise LoomletError(f"{source} {fault}. Give a file's path.")
         if out and out.is_file() and os.path.samestat(out.stat(), source.stat() if source else os.fstat(0)):
             raise LoomletError(f"{out} is the input. Give --out another name.")
+    if out and out.is_file() and _is_part_of_a_model(out.resolve()):
+        raise LoomletError(f"{out} is part of a model. Give --out another name.")
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise LoomletError(f"Cannot write to {out}: give --out a file's name, in a folder that exists.")
+
+
+def _is_part_of_a_model(path: Path) -> bool:
+    return bool(re.fullmatch(MODEL_FILES, path.name)) and any(path.parent.glob("*.safetensors"))
 
 
 @contextmanager

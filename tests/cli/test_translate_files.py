@@ -26,6 +26,19 @@ def test_only_a_documents_words_change(command, trained, pair, tmp_path, name):
     assert command("translate", trained, tmp_path / name)[0] == DOCUMENTS[name].format(pair[1])
 
 
+def test_a_wrapped_subtitle_is_one_sentence(command, trained, pair, tmp_path):
+    cue = "1\n00:00:01,000 --> 00:00:02,000\n"
+    (tmp_path / "a.srt").write_text(cue + pair[0].replace(" ", "\n", 1) + "\n", encoding="utf-8")
+    first, second = command("translate", trained, tmp_path / "a.srt")[0].removeprefix(cue).splitlines()
+    assert f"{first} {second}" == pair[1]
+
+
+def test_no_output_replaces_a_models_file(command, trained):
+    before = (trained / "config.json").read_bytes()
+    assert "part of a model" in command("translate", trained, "--out", trained / "config.json", status=2)[1]
+    assert (trained / "config.json").read_bytes() == before
+
+
 def test_a_table_gets_a_column(command, trained, pair, tmp_path):
     (path := tmp_path / "a.csv").write_text(f"id;text;note\n007;{pair[0]};ein Hund\n", encoding="utf-8")
     expected = f"id;text;note;translation\n007;{pair[0]};ein Hund;{pair[1]}\n"

@@ -1,6 +1,6 @@
 """`translate`, for each kind of file that it reads: lines, a table, a document with markup, or XLIFF."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from copy import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from loomlet.data.columns import Layout
     from loomlet.store.folder import FolderConfig
 
-HTML, MARKDOWN = (".html", ".htm"), (".md", ".markdown")
-DOCUMENTS = *HTML, *MARKDOWN, ".vtt", ".xml"  # read whole, since their markup may span lines
+HTML, MARKDOWN, SUBTITLES = (".html", ".htm"), (".md", ".markdown"), (".srt", ".vtt")
+DOCUMENTS = *HTML, *MARKDOWN, *SUBTITLES, ".xml"  # read whole, since their markup may span lines
 WORDS = Pattern(r"[^\W\d_]\s|[^\W\d_]{5}")
 STRING_FILES = ".po", ".pot", ".properties", ".strings"
 XLIFF_ROOT = Pattern(r"<xliff\s[^<>]*version=")
@@ -73,23 +73,25 @@ def translate(
         layout = replace(layout, text=layout.text or _source_column(loaded.bundle.config, file, layout))
         write_translations(Source.of(file, layout, Needs()), run, out, json)
     elif file and suffix in DOCUMENTS and not in_rows:
-        copied, prose = zip(*_parts(read_text(file), suffix), strict=True)
-        parts = zip(copied, run([(each,) for each in prose]), strict=True)
+        done = _document(read_text(file), suffix, lambda texts: [x.text for x in run([(each,) for each in texts])])
         with text_writer(out) as write:
-            write(_well_formed("".join(before + result.text for before, result in parts), suffix))
+            write(_well_formed(done, suffix))
     else:
         write_translations(Source.of_lines(file, "source"), run, out, json)
 
 
-def _parts(document: str, suffix: str) -> Iterable[tuple[str, str]]:
-    """Pairs of what to copy and what to translate."""
+def _document(text: str, suffix: str, translated: Callable[[Sequence[str]], list[str]]) -> str:
+    from loomlet.data.subtitles import in_whole_sentences
     from loomlet.data.wrapping import unwrapped
 
+    if suffix in SUBTITLES:
+        return in_whole_sentences(text, lambda whole: translated([whole])[0])
     if suffix not in MARKDOWN:
-        return [("", unwrapped(document) if suffix in HTML else document)]
+        return translated([unwrapped(text) if suffix in HTML else text])[0]
     from loomlet.data.markdown import markdown_parts
 
-    return markdown_parts(document)
+    copied, prose = zip(*markdown_parts(text), strict=True)
+    return "".join(before + each for before, each in zip(copied, translated(prose), strict=True))
 
 
 def _well_formed(document: str, suffix: str) -> str:
