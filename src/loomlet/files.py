@@ -14,7 +14,7 @@ from .errors import LoomletError
 
 MODEL_FILES = (
     r".*\.(safetensors(\.index\.json)?|spm)|(\w*(config|tokenizer|vocab|tokens(_map)?)|modules|request)\.json"
-    r"|(vocab|merges)\.txt|metrics\.jsonl|recipe\.yaml"
+    r"|(vocab|merges)\.txt|metrics\.jsonl|recipe\.yaml|(README|report)\.md|(curves|confusion)\.png"
 )
 
 
@@ -56,7 +56,8 @@ def check_out(out: Path | None, *sources: Path | None) -> None:
 
 
 def _is_part_of_a_model(path: Path) -> bool:
-    return bool(re.fullmatch(MODEL_FILES, path.name)) and any(path.parent.glob("*.safetensors"))
+    weights = "model.safetensors", "model.safetensors.index.json", "state.safetensors"
+    return bool(re.fullmatch(MODEL_FILES, path.name)) and any(path.with_name(name).exists() for name in weights)
 
 
 @contextmanager

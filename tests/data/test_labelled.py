@@ -269,8 +269,9 @@ def test_tagged_words_as_a_spreadsheet_saves_them(file, ids):
     assert [each.words for each in read_sentences([path], Layout())] == [['"', ","], ['"a"']]
 
 
-def test_a_last_column_of_sentence_ids_is_not_the_tags(file):
-    path = file("t.tsv", "word\ttag\tsentence_id\nAnn\tB-PER\t1\nran\tO\t1\nOslo\tB-LOC\t2\n")
+@pytest.mark.parametrize("header", ["word\ttag\tsentence_id", "token\tupos\tsent_id", "word\ttag\tsentence_index"])
+def test_a_last_column_of_sentence_ids_is_not_the_tags(file, header):
+    path = file("t.tsv", f"{header}\nAnn\tB-PER\t1\nran\tO\t1\nOslo\tB-LOC\t2\n")
     assert [each.tags for each in read_sentences([path], Layout())] == [["B-PER", "O"], ["B-LOC"]]
 
 

@@ -19,7 +19,10 @@ def seen(subtitles):
         ("Ein Hund läuft\nüber die Wiese.", "Ein Hund läuft über die Wiese."),
         ("Er sagt, \nes sind\n3 Hunde.", "Er sagt, es sind 3 Hunde."),
         ("<i>Ein großer</i>\n<i>Hund.</i>", "<i>Ein großer Hund.</i>"),
-        ("{\\an8}- Ein großer\n<b>Hund</b>", "{\\an8}- Ein großer <b>Hund</b>"),
+        ("{\\i1}Ein großer{\\i0}\n{\\i1}Hund.{\\i0}", "{\\i1}Ein großer Hund.{\\i0}"),
+        ("{\\an8}- Ein großer\n<b>Hund!</b>", "{\\an8}- Ein großer <b>Hund!</b>"),
+        ("Er lebt in den\nUSA.", "Er lebt in den USA."),
+        ("Sie sagte,\n„Komm mit.“", "Sie sagte, „Komm mit.“"),
     ],
 )
 def test_a_wrapped_sentence_is_read_whole(cue, whole):
@@ -28,9 +31,19 @@ def test_a_wrapped_sentence_is_read_whole(cue, whole):
 
 @pytest.mark.parametrize(
     "cue",
-    ["Ja.\nNein", "- Ja\n- Nein", "Ja\nANNA: Nein", "Ja\n<v Anna>Nein", "TÜR KNALLT\nHallo", "はい\nいいえ",
-     f"Ja\n{CUE}Nein", "Ja\n\nNOTE eins\nzwei"],
-)  # fmt: skip
+    [
+        "Ja.\nNein.",
+        "- Ja\n- Nein.",
+        "Ja\nMANN 2 (leise): Nein.",
+        "Ja\n<v Anna>Nein.",
+        "<c.yellow>Ja</c>\n<c.cyan>Nein.</c>",
+        "♪ Ein Mann spielt\nEine Frau singt ♪",
+        "TÜR KNALLT\nHallo.",
+        "はい\nいいえ.",
+        f"Ja\n{CUE}Nein.",
+        "Ja\n\nNOTE eins\nzwei",
+    ],
+)
 def test_other_lines_stay_apart(cue):
     assert seen(CUE + cue) == CUE + cue
 

@@ -178,7 +178,7 @@ def test_a_run_stopped_within_its_first_save_starts_again(files, tiny, tmp_path,
     loomlet.resume(tmp_path / "m")
     assert RunFolder(tmp_path / "m").checkpoint.exists()
     files[0].unlink()
-    with pytest.raises(LoomletError, match="which is gone"):
+    with pytest.raises(LoomletError, match="Put it back there"):
         loomlet.resume(tmp_path / "m", steps=3)
 
 
@@ -189,10 +189,7 @@ def test_a_run_finds_its_data_after_both_have_moved(files, tiny, tmp_path, task)
     loomlet.train(task, data, out=tmp_path / "old/runs/m", steps=2, settings=tiny if task == "translate" else None)
     new = (tmp_path / "old").rename(tmp_path / "new")
     moved = new / "data" / files[0].name
-    moved.write_bytes(files[0].read_bytes() + b"more")
-    with pytest.raises(LoomletError, match="has changed"):
-        loomlet.resume(new / "runs/m", steps=3)
-    shutil.copy(files[0], moved)
+    (new / "runs" / moved.name).write_text("Another file of that name.")
     loomlet.resume(new / "runs/m", steps=3)
     assert load_state(RunFolder(new / "runs/m").checkpoint).step == 3
     assert str(moved) in (new / "runs/m/recipe.yaml").read_text()

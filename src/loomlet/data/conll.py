@@ -15,9 +15,10 @@ from loomlet.errors import LoomletError
 
 CONLLU = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 WORD = "(word|token|form)s?"
-SENTENCE = r"sent(ence)?[-_ ]?(id|idx|no|num|number|#)?"
+SENTENCE = r"sent(ence)?[-_ ]?(id|idx|index|no|num|number|#)?"
 TAG = "((ner|pos)[-_])?(tag|label|ner)s?"
-HEADER = rf"(.* )?{WORD} (.* )?{TAG}( {SENTENCE})?"
+NUMBERING = rf"{SENTENCE}|(.*[-_ ])?(id|idx|index)"
+HEADER = rf"(.* )?{WORD} (.* )?({TAG}|{SENTENCE})( .*)?"
 FORMAT = "Write a word and its tag on each line, split by a tab or spaces, and a blank line after each sentence."
 
 
@@ -62,8 +63,8 @@ def _sentences(path: Path, layout: Layout) -> Iterator[Sentence]:
     usual = next((at for at, name in enumerate(names) if at >= numbered and re.fullmatch(WORD, name)), int(numbered))
     word = _column(path, layout.text[0], names, width) if layout.text else usual
     ids = [at for at, name in enumerate(names) if re.fullmatch(SENTENCE, name)]
-    last = 3 if universal else width - 1 - (width - 1 in ids)
-    tag = _column(path, layout.label, names, width) if layout.label else last
+    last = max((at for at, name in enumerate(names) if not re.fullmatch(NUMBERING, name)), default=width - 1)
+    tag = _column(path, layout.label, names, width) if layout.label else 3 if universal else last
     rows = _parted(chain(head, rows), ids[0], width) if ids else chain(head, rows)
     for filled, group in groupby(rows, lambda row: bool(row.cells)):
         rows_in = list(group)

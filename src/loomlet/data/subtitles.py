@@ -9,7 +9,10 @@ from .segments import TIME_CODE
 
 STYLING = Pattern(r"<(?!v[ .])[^<>]*>|\{\\[^{}]*\}")  # <v> names a speaker
 UNFINISHED = Pattern(rf"(?![{SCRIPTS_WITHOUT_SPACES}])[\p{{L}}\p{{N}},]$")
-GOES_ON = Pattern(r"(?![\p{Lu} ]++:|\d++$)[\p{L}\p{N}]")  # neither a speaker's name nor the next cue's number
+COLOUR = Pattern(r"<(?:font|c)\b[^<>]*>")  # so may this
+# A capital may open another speaker's words or the next line of a song, unless punctuation is in use. So may a name.
+GOES_ON = Pattern(r"""\p{Ll}|(?!\p{Lu}[^:,]{0,30}:(?!\d))["„“«»]?[\p{L}\p{N}].*[.,;!?…]""")
+STYLED_AGAIN = Pattern(r"</([ibu])> <\1>|\{\\([ibu])0\} \{\\\2[1]\}")
 
 
 def in_whole_sentences(subtitles: str, change: Callable[[str], str]) -> str:
@@ -31,19 +34,15 @@ def _groups(subtitles: str) -> list[list[str]]:
     return groups
 
 
-def _runs_on(*lines: str) -> bool:
-    """A line in capitals beside one that is not describes a sound."""
-    first, second = (STYLING.sub("", line).strip() for line in lines)
-    return bool(UNFINISHED.search(first) and GOES_ON.match(second)) and first.isupper() == second.isupper()
+def _runs_on(before: str, line: str) -> bool:
+    first, second = (STYLING.sub("", each).strip() for each in (before, line))
+    is_sound = first.isupper() and not second.isupper()
+    is_other_speaker = (colour := COLOUR.match(line)) and colour[0] not in before
+    return bool(UNFINISHED.search(first) and GOES_ON.match(second)) and not is_sound and not is_other_speaker
 
 
 def _joined(group: list[str]) -> str:
-    """Italics that end with each line, only to begin again, become one stretch."""
-    text = group[0]
-    for line in map(str.lstrip, group[1:]):
-        is_italic = text.rstrip().endswith("</i>") and line.startswith("<i>")
-        text = f"{text.rstrip().removesuffix('</i>' * is_italic)} {line.removeprefix('<i>' * is_italic)}"
-    return text
+    return STYLED_AGAIN.sub(" ", " ".join(map(str.strip, group))) if group[1:] else group[0]
 
 
 def _wrapped(text: str, count: int) -> Iterator[str]:

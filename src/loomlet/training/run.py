@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -135,10 +136,10 @@ def resume_run(folder: RunFolder, request: Request, started: float, budget: Budg
     state = load_state(folder.checkpoint) if folder.checkpoint.exists() else None
     if state and budget and state.recipe.task == "word2vec":
         raise LoomletError("A finished run of word2vec cannot go on. Train again with a larger budget.")
-    if request.fingerprints:  # which show whether what is found is the same data
-        request.settings = with_data_paths(request.settings, folder.whereabouts)
+    found = cache(partial(request.whereabouts, folder.path))
+    request.settings = with_data_paths(request.settings, found)
     if state:
-        state.recipe = state.recipe.checked(with_data_paths(state.recipe.settings(), folder.whereabouts))
+        state.recipe = state.recipe.checked(with_data_paths(state.recipe.settings(), found))
     if budget:
         request.settings["budget"] = budget.given
     if state and budget and (budget.minutes or budget != state.recipe.budget):

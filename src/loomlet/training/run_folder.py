@@ -5,6 +5,7 @@ import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,6 +13,7 @@ from msgspec import Struct, json
 
 from loomlet.config.hardware import Hardware
 from loomlet.config.schema import Settings, built_in
+from loomlet.data.documents import files_in
 from loomlet.data.text import open_file
 from loomlet.errors import LoomletError
 from loomlet.files import remove_drafts, write_text
@@ -27,7 +29,8 @@ class Request(Struct):
         """Take the files' fingerprints, which must match any taken before."""
         if self.fingerprints and (lost := next((path for path in paths if not path.exists()), None)):
             raise LoomletError(
-                f"This run began with {lost}, which is gone. Resume it from the folder that holds it now."
+                f"This run began with {lost}, which is gone. Put it back there, or resume from a folder that holds it "
+                "unchanged, under that name."
             )
         fingerprints = [_fingerprint(path) for path in paths]
         if self.fingerprints and len(paths) != len(self.fingerprints):
@@ -39,6 +42,15 @@ class Request(Struct):
             if now != then:
                 raise LoomletError(f"{path} has changed since this run began. Put it back, or train a new model.")
         self.fingerprints = fingerprints
+
+    def whereabouts(self, run: Path, data: str | Path) -> str:
+        """Data that has moved is sought by the end of its path, and known by its fingerprint."""
+        if (old := Path(data)).is_absolute() and not old.exists():
+            for place, start in product((*run.resolve().parents[:2], Path.cwd()), range(1, len(old.parts))):
+                new = place.joinpath(*old.parts[start:])
+                if any(_fingerprint(file) in self.fingerprints for file in files_in([new]) if file.is_file()):
+                    return str(new)
+        return str(data)
 
     def warn_of_learnt_rows(self) -> None:
         """A model that was trained on the same file beside other data may have learnt any part of it."""
@@ -104,14 +116,6 @@ class RunFolder:
             self.first_save.touch()
         yield
         self.first_save.unlink(missing_ok=True)
-
-    def whereabouts(self, data: str | Path) -> str:
-        """Data that has moved is sought by the end of its path, from here and from around the run's folder."""
-        if not (old := Path(data)).is_absolute() or old.exists():
-            return str(data)
-        places = Path.cwd(), *self.path.resolve().parents[:2]
-        found = (place.joinpath(*old.parts[start:]) for start in range(1, len(old.parts)) for place in places)
-        return str(next(filter(Path.exists, found), data))
 
     def record(self, request: Request) -> None:
         write_text(self.request, json.format(json.encode(request, enc_hook=built_in)).decode() + "\n")
