@@ -1,17 +1,18 @@
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+import loomlet
 from loomlet import ops
 from loomlet.config.generation import DecodingConfig
 from loomlet.config.hardware import Hardware
 from loomlet.decoding.beam import beam_search
-from loomlet.decoding.constraints import ban
 from loomlet.decoding.stepper import Stepper
 from loomlet.models.block import Packed
-from loomlet.ops.beams import HORIZON
+from loomlet.ops.beams import HORIZON, Rules
 from loomlet.ops.beams import extend_beams as plain_extension
 from loomlet.ops.carrying import Demands
 from loomlet.ops.carrying import offers as plain_offers
@@ -19,6 +20,7 @@ from loomlet.packing import Ragged
 from loomlet.runtime.choice import choose
 
 START, END = 2, 3
+RULES = Rules(START, END)
 
 
 @torch.no_grad()
@@ -68,21 +70,22 @@ def test_batched_search_equals_the_textbook_one(either_path, random_network, bea
     network, rng = random_network(vocab_size=9, tie_embeddings=False, seed=beam), random.Random(beam)
     sources = [rng.choices(range(9), k=rng.randint(1, 6)) for _ in range(5)]
     caps, config = np.array([6, 1, 4, 7, 5]), DecodingConfig(beam=beam, length_penalty=alpha)
-    found = beam_search(Stepper(network), Ragged.of(sources), caps, START, END, config)
+    found = beam_search(Stepper(network), Ragged.of(sources), caps, RULES, config)
     expected = [textbook_beam(network, source, cap, beam, alpha) for source, cap in zip(sources, caps, strict=True)]
     assert [hypothesis.tokens for hypothesis in found] == expected
 
 
 def test_constraints_and_the_length_cap(either_path, random_network):
-    def search(*constraints):
+    def search(allowed, shortest):
+        rules = Rules(START, END, [token for token in range(23) if token not in allowed], shortest)
         stepper = Stepper(random_network())
-        return beam_search(stepper, Ragged.of([[4, 5]]), np.array([5]), START, END, DecodingConfig(), constraints)[0]
+        return beam_search(stepper, Ragged.of([[4, 5]]), np.array([5]), rules, DecodingConfig())[0]
 
-    endless = search(ban([token for token in range(23) if token != 7]))
+    endless = search([7], 0)
     assert (endless.tokens, endless.finished) == ([7] * 5, False)
-    ending = search(ban([token for token in range(23) if token not in (7, END)]), ban([END], until=1))
+    ending = search([7, END], 3)
     assert ending.finished
-    assert set(ending.tokens) == {7}
+    assert ending.tokens in ([7] * 3, [7] * 4)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -90,16 +93,15 @@ def test_a_step_equals_its_definition_with_ties_bans_and_priorities(seed):
     kernels = choose(Hardware(device="cpu", precision="fp32")).ready()
     rng, beam = np.random.default_rng(seed), 1 + seed % 4
     caps, penalties = rng.integers(1, 12, 9), np.linspace(1, 3, 12, dtype=np.float32)
-    ours, defined = (ops.Beams(caps, penalties, beam, START, END) for _ in range(2))
+    ours, defined = (ops.Beams(caps, penalties, beam, RULES) for _ in range(2))
     while rows := ours.live.stop - ours.live.start:
         gains = torch.from_numpy(rng.choice(np.float32([-0.25, -0.5, -1, -3, -np.inf]), (rows, 5)))
         ids = torch.from_numpy(rng.integers(END, 20, (rows, 5)))
         priorities = torch.from_numpy(rng.permutation(rows * 5)).float() if seed % 3 == 0 else None
-        defined.live, defined.length = ours.live, ours.length + 1
-        added = plain_extension(defined, gains, ids, priorities)
+        plain_extension(defined, gains, ids, priorities)
         with kernels.running():
             ops.extend_beams(ours, gains, ids, priorities)
-        assert ours.live.stop - ours.live.start == added
+        assert np.array_equal(ours.front, defined.front)
         for name in "parents", "tokens", "scores":
             assert np.array_equal(*(getattr(beams, name)[: ours.live.stop] for beams in (ours, defined)))
 
@@ -111,8 +113,8 @@ def test_offers_equal_their_definition_with_ties_and_ordered_demands(seed):
     counts = rng.integers(1, 5, 7)
     demands = [Demands(rng.choice(np.arange(5, 15), n, replace=False).tolist(), rng.random(n) < 0.5) for n in counts]
     carrying = ops.Carrying(demands, END, range(5, 10))
-    beams = ops.Beams(np.full(7, 9), np.ones(10, np.float32), beam, START, END)
-    while rows := beams.live.stop - (before := beams.live.start):
+    beams = ops.Beams(np.full(7, 9), np.ones(10, np.float32), beam, RULES)
+    while rows := beams.live.stop - beams.live.start:
         logits = torch.from_numpy(rng.choice(np.float32([0, -0.5, -1, -3, -np.inf]), (rows, 23)))
         gains, ids = logits.topk(2 * beam)
         with kernels.running():
@@ -122,5 +124,21 @@ def test_offers_equal_their_definition_with_ties_and_ordered_demands(seed):
         assert np.array_equal(ours[0], defined[0]) and np.array_equal(ours[1], defined[1])
         assert np.array_equal(ours[2][possible], defined[2][possible])
         ops.extend_beams(beams, *ours)
-        carrying.advance(beams.parents[beams.live] - before, beams.tokens[beams.live])
     assert beams.length > counts.max()
+
+
+@pytest.mark.parametrize(("threads", "beam", "shortest"), [(1, 4, 0), (2, 1, 70), (3, 5, 40)])
+def test_steps_without_python_equal_those_with_it(monkeypatch, threads, beam, shortest):
+    """Many rows and long outputs make the buffers and the cache grow on the way."""
+    rng, words = random.Random(beam), ["the", "one", "of", "it", "on", "at", "is", "{two}", "%s"]
+    texts = [" ".join(rng.choices(words, k=rng.randint(1, 9))) for _ in range(70)]
+
+    def translated():
+        model = loomlet.load(Path(__file__).parents[1] / "store/format_1_carrying", threads=threads, device="cpu")
+        if not model.engine.replays:
+            pytest.skip("needs the int8 kernels")
+        return [model.translations(some, beam=beam, min_tokens=shortest) for some in (texts[:1], texts, texts[:20])]
+
+    ahead, calls = translated(), []
+    monkeypatch.setattr(Stepper, "run_ahead", lambda *_: calls.append(1))
+    assert translated() == ahead and calls

@@ -1,5 +1,7 @@
 """The step-wise decoder under every search. Rows can join, branch and leave between steps."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from loomlet import ops
@@ -8,6 +10,9 @@ from loomlet.models.block import CrossAttention, SelfAttention
 from loomlet.models.cache import Cached, Filling, Slots
 from loomlet.models.single import SingleStack
 from loomlet.models.translator import EncoderDecoder
+from loomlet.ops.beams import BEFORE, Beams
+from loomlet.ops.cpu.running import follow_beams
+from loomlet.ops.cpu.tape import Tape
 from loomlet.packing import Ids, Ragged, Reach
 from loomlet.runtime.replay import Replayed, pack_of
 
@@ -60,6 +65,25 @@ class Stepper:
         rows = slice(None) if counts is None else owners
         memory = (self.memory.table[rows], self.memory.lengths[rows]) if self.translates else ()
         return self.forward(tokens, slots, positions, self.past.table[rows], positions + 1, *memory)
+
+    def run_ahead(self, beams: Beams, choose: Callable[[Array], None]) -> None:
+        """After a search's step, take more without Python, until it is over or the buffers must grow.
+
+        Each is `select`, `step` and then `choose`, with the logits.
+        """
+        forward, tape, counts, threads = self.forward, Tape(), np.zeros(2, np.int64), ops.engine().threads
+        assert isinstance(forward, Replayed)
+        with tape.recording(threads):
+            follow_beams(beams, self.past.free, counts, *forward.buffers)
+            tape.include(forward.tape)
+            choose(forward.output)
+        tape.repeat(threads, counts)
+        *_, table, lengths, memory, memory_lengths = (
+            x[: beams.live.start - beams.front[BEFORE]] for x in forward.buffers
+        )
+        self.past.restore(table, lengths)
+        self.memory.restore(memory, memory_lengths)
+        self.past.free = self.past.free[counts[1] :]
 
     def rewind(self, counts: Ids) -> None:
         """Take back each row's last few tokens."""

@@ -39,6 +39,10 @@ class Slots:
     def select(self, rows: Ids) -> None:
         self.table, self.lengths = self.table.take(rows, 0), self.lengths.take(rows)
 
+    def restore(self, table: Ids, lengths: Ids) -> None:
+        """Take over rows from a buffer that may be much wider than they need."""
+        self.table, self.lengths = table[:, : max(self.table.shape[1], lengths.max())].copy(), lengths.copy()
+
     def extend(self, counts: Ids | None = None) -> tuple[Ids, Ids, Ids]:
         """Give each row that many more slots, or else one. Gives each new slot's row, place and number."""
         rows, places = np.arange(len(self.lengths)), self.lengths

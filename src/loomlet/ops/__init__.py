@@ -116,6 +116,11 @@ def output_loss(x: Array, weight: Array, bias: Array | None, labels: Array, *, s
     return _path().output_loss(x, weight, bias, labels, smoothing, consistency, scale)
 
 
+def ban(beams: Beams, logits: Array) -> None:
+    """Set the logits of what the live hypotheses may not write to -∞."""
+    _path().ban(beams, logits)
+
+
 def likeliest(logits: Array, count: int) -> tuple[Array, Array]:
     """Each row's highest log-probabilities, best first, and their ids: fp32 [R, V] -> two of [R, count]."""
     return _path().likeliest(logits, count)
@@ -134,9 +139,7 @@ def extend_beams(beams: Beams, gains: Array, ids: Array, priorities: Array | Non
 
     The best are the likeliest, or else those with the highest `priorities`, [R · count].
     """
-    beams.length += 1
-    added = _path().extend_beams(beams, gains, ids, priorities)
-    beams.live = slice(beams.live.stop, beams.live.stop + added)
+    _path().extend_beams(beams, gains, ids, priorities)
 
 
 def likelihoods(logits: Array, labels: Array) -> Array:

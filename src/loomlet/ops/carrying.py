@@ -29,7 +29,7 @@ class Demands(NamedTuple):
 
 
 class Carrying:
-    """The demands of a batch, and which of them each row has met, a bit for each. The end comes as a last demand."""
+    """Each sentence's demands, of which the end is the last. `Beams.met` has a bit for each that a node has met."""
 
     def __init__(self, demands: Sequence[Demands], end: int, reserved: Sequence[int]) -> None:
         """`reserved` tokens are written only on demand."""
@@ -42,27 +42,26 @@ class Carrying:
             ordered, count = self.bits[: len(each.tokens)] * each.ordered, len(each.tokens)
             tokens[:count], needs[:count] = each.tokens, (ordered.cumsum() - ordered) * each.ordered
             needs[-1] = 2**count - 1
-        self.met, self.largest = np.zeros((len(demands), 1), np.int64), self.tokens.max()
-
-    def advance(self, parents: Ids, ids: Ids) -> None:
-        self.tokens, self.needs = self.tokens[parents], self.needs[parents]
-        self.met = self.met[parents] | (self.bits * (self.tokens == ids[:, None])).sum(1, keepdims=True)
+        self.largest = self.tokens.max()
 
 
 def offers(carrying: Carrying, beams: Beams, logits: Array, *likeliest: Array) -> tuple[Array, ...]:
-    gains, ids = map(as_numpy, likeliest)
-    picked = as_numpy(logits[np.arange(len(ids))[:, None], np.hstack([ids[:, :1], carrying.tokens])])
-    allowed = (carrying.needs & ~carrying.met | carrying.bits & carrying.met) == 0
-    free = ~(ids[:, :, None] == carrying.tokens[:, None]).any(2) & (carrying.reserved.take(ids, mode="clip") == 0)
+    live, bits, (gains, ids) = beams.live, carrying.bits, map(as_numpy, likeliest)
+    tokens, needs = carrying.tokens[beams.sentences[live]], carrying.needs[beams.sentences[live]]
+    written = (bits * (tokens == beams.tokens[live, None])).sum(1)
+    beams.met[live] = beams.met[beams.parents[live]] | written if beams.length else 0
+    picked = as_numpy(logits[np.arange(len(ids))[:, None], np.hstack([ids[:, :1], tokens])])
+    allowed = (needs & ~beams.met[live, None] | bits & beams.met[live, None]) == 0
+    free = ~(ids[:, :, None] == tokens[:, None]).any(2) & (carrying.reserved.take(ids, mode="clip") == 0)
     gains = np.hstack([gains, picked[:, 1:] - picked[:, :1] + gains[:, :1]])
-    gains, ids = np.where(np.hstack([free, allowed]), gains, -np.inf), np.hstack([ids, carrying.tokens])
+    gains, ids = np.where(np.hstack([free, allowed]), gains, -np.inf), np.hstack([ids, tokens])
     return gains, ids, _priorities(carrying, beams, gains)
 
 
 def _priorities(carrying: Carrying, beams: Beams, gains: Floats) -> Floats:
     """Of each sentence's offers by score: the best few, and then by turns the best for each count met."""
     costs, columns = -(gains + beams.scores[beams.live, None]).ravel(), np.arange(gains.shape[1])[::-1]
-    counts = (np.bitwise_count(carrying.met) + ((columns > 0) & (columns <= carrying.width))).ravel()
+    counts = (np.bitwise_count(beams.met[beams.live, None]) + ((columns > 0) & (columns <= carrying.width))).ravel()
     owners, by_cost = beams.sentences[beams.live].repeat(len(columns)), costs.argsort(kind="stable")
 
     def ranks(groups: Ids) -> Ids:

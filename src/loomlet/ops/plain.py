@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from loomlet.packing import Pack, Reach
 
+from .beams import ban as ban
 from .beams import extend_beams as extend_beams
 from .carrying import offers as offers
 from .dropout import Dropout

@@ -9,8 +9,8 @@ import numpy as np
 from loomlet import ops
 from loomlet.config.generation import DecodingConfig, Lengths
 from loomlet.decoding.beam import Hypothesis, beam_search
-from loomlet.decoding.constraints import ban
 from loomlet.decoding.stepper import Stepper
+from loomlet.ops.beams import Rules
 from loomlet.ops.carrying import MORE_BEAM, Carrying, Demands
 from loomlet.packing import Ragged
 from loomlet.runtime.replay import borrowed
@@ -39,10 +39,10 @@ def search(bundle: Bundle, sources: list[Source], config: DecodingConfig, length
         caps = np.minimum(np.full_like(caps, lengths.max_tokens) if lengths.max_tokens else caps, positions)
         reserved = bundle.stand_ins.reserved if demands else []
         banned = [token for token in bundle.target.unwritable if token not in reserved]
-        constraints = ban(banned), ban([end], until=max(lengths.min_tokens, 1))
+        rules = Rules(start, end, banned, shortest=max(lengths.min_tokens, 1))
         carrying = Carrying(demands, end, reserved) if demands else None
         with borrowed(bundle.network, kind) as stepper:
-            best = beam_search(stepper, batch, caps, start, end, config, constraints, carrying)
+            best = beam_search(stepper, batch, caps, rules, config, carrying)
         for i, each in enumerate(demands):
             best[i] = best[i]._replace(tokens=each.completed(best[i].tokens))
         return zip(chosen, best, strict=True)

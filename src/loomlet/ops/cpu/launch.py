@@ -33,7 +33,7 @@ from loomlet.ops.engines import engine
 
 from .arena import is_lent
 
-SOURCES = "ops/cpu/kernels/*.py", "ops/cpu/blocking.py", "ops/cpu/compiler.py", "ops/constants.py"
+SOURCES = "ops/cpu/kernels/*.py", "ops/cpu/blocking.py", "ops/cpu/compiler.py", "ops/constants.py", "ops/beams.py"
 _first_byte = ctypes.c_char.from_buffer
 _loading = threading.Lock()
 _kernels: dict[str, tuple[int, str, struct.Struct]] = {}  # address, signature, packer

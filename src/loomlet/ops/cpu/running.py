@@ -11,11 +11,11 @@ from loomlet.ops.constants import activation_number
 from loomlet.ops.dropout import Dropout
 from loomlet.ops.engines import engine
 from loomlet.ops.quantised import Quantised
-from loomlet.packing import Pack, Reach
+from loomlet.packing import Ids, Pack, Reach
 
 from .arena import empty
 from .blocking import INTEGER_BYTES, QUERIES
-from .launch import address_of, launch, threads_for
+from .launch import address_of, launch, recorded, threads_for
 
 
 def _are_below(ids: Array, count: int) -> bool:
@@ -102,25 +102,49 @@ def likeliest(logits: Array, count: int) -> tuple[Array, Array]:
     return placed(scores, place := place_of(logits)), placed(ids, place)
 
 
+def ban(beams: Beams, logits: Array) -> None:
+    assert _checked(logits) is logits
+    launch("ban", threads_for(logits), *logits.shape, logits, len(beams.banned), beams.banned, beams.rules.end,
+           beams.rules.shortest, beams.front)  # fmt: skip
+
+
+def _one_thread() -> int:
+    """A tape calls every kernel on all of them."""
+    return 1 if recorded.get() is None else engine().threads
+
+
+def _are_live(beams: Beams, rows: int) -> bool:
+    return recorded.get() is not None or rows == beams.live.stop - beams.live.start
+
+
 def offers(carrying: Carrying, beams: Beams, logits: Array, gains: Array, ids: Array) -> tuple[Array, ...]:
-    assert gains.shape == ids.shape and len(gains) == len(logits) == len(carrying.met)
-    assert carrying.largest < logits.shape[1]
+    assert gains.shape == ids.shape and len(gains) == len(logits) and _are_live(beams, len(ids))
+    assert carrying.largest < logits.shape[1] and len(carrying.tokens) == len(beams.caps)
     shape = len(ids), ids.shape[1] + carrying.width + 1
     (offered, priorities), tokens = np.empty((2, *shape), np.float32), np.empty(shape, np.int64)
-    launch("offers", 1, *ids.shape, gains, ids, logits.shape[1], _checked(logits), carrying.width, carrying.tokens,
-           carrying.needs, carrying.met, len(carrying.reserved), carrying.reserved, beams.beam,
-           beams.sentences[beams.live], beams.scores[beams.live], offered, tokens, priorities,
+    launch("offers", _one_thread(), *ids.shape, gains, ids, logits.shape[1], _checked(logits), carrying.width,
+           carrying.tokens, carrying.needs, len(carrying.reserved), carrying.reserved, beams.beam, beams.front,
+           beams.parents, beams.tokens, beams.sentences, beams.scores, beams.met, offered, tokens, priorities,
            np.empty((beams.beam + 1) * (shape[1] + 1), np.int64))  # fmt: skip
     return offered, tokens, priorities.ravel()
 
 
-def extend_beams(beams: Beams, gains: Array, ids: Array, priorities: NDArray[np.float32] | None) -> int:
-    assert gains.shape == ids.shape and gains.shape[0] == beams.live.stop - beams.live.start
+def extend_beams(beams: Beams, gains: Array, ids: Array, priorities: NDArray[np.float32] | None) -> None:
+    assert gains.shape == ids.shape and _are_live(beams, len(ids))
     beams.addresses = beams.addresses or list(map(address_of, beams.arrays))
-    places = np.empty(beams.weighed + 1, np.int64)
-    launch("extend_beams", 1, *ids.shape, gains, ids, priorities, beams.live.start, beams.length, HORIZON, beams.beam,
-           beams.weighed, beams.end, *beams.addresses, places)  # fmt: skip
-    return places.item(0)
+    launch("extend_beams", _one_thread(), *ids.shape, gains, ids, priorities, HORIZON, beams.beam, beams.weighed,
+           beams.rules.end, *beams.addresses, np.empty(beams.weighed + 1, np.int64))  # fmt: skip
+
+
+def follow_beams(beams: Beams, free: Ids, counts: Ids, *inputs: Ids) -> None:
+    """Turn a decoding step's `inputs` into the next one's, as `Stepper.select` and `Stepper.step` would.
+
+    `counts` gets the new number of rows, or 0 if they do not fit; and it tallies the `free` slots that are taken.
+    """
+    tokens, _, _, table, _, memory, _ = inputs
+    scratch = np.empty(table.size + memory.size + len(tokens), np.int64)
+    launch("follow_beams", _one_thread(), len(tokens), len(tokens), table.shape[1], memory.shape[1], beams.front,
+           beams.parents, beams.tokens, len(free), free, counts, *inputs, scratch)  # fmt: skip
 
 
 def likelihoods(logits: Array, labels: Array) -> Array:

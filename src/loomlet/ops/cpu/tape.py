@@ -9,7 +9,7 @@ import numpy as np
 from loomlet.arrays import aligned
 
 from .arena import Arena
-from .launch import prepared, recorded
+from .launch import launch, prepared, recorded
 
 
 class Tape:
@@ -25,14 +25,14 @@ class Tape:
     @contextmanager
     def recording(self, threads: int) -> Iterator[None]:
         """Inside, kernels are noted and not run, so nothing but `ops` may compute."""
-        calls: list[tuple[int, int, bytes, Any]] = []
+        self.noted = calls = list[tuple[int, int, bytes, Any]]()
         token = recorded.set(calls)
         try:
             with self.arena.lending():
                 yield
         finally:
             recorded.reset(token)
-        kernels, teams, arguments, self.constants = zip(*calls, strict=True)
+        kernels, teams, arguments, _ = zip(*calls, strict=True)
         assert set(teams) == {threads}
         self.words = np.frombuffer(bytearray().join(arguments), np.int64)
         self.starts = np.cumsum([0, *map(len, arguments[:-1])]) // 8
@@ -41,6 +41,14 @@ class Tape:
         self.arrivals = aligned((8,), np.int64)  # a cache line to itself
         self.arrivals[:] = 0
         self.play = prepared("replay", threads, len(calls), self.calls, self.arrivals)
+
+    def include(self, other: Tape) -> None:
+        """While recording, note the other's calls."""
+        self.noted += other.noted
+
+    def repeat(self, threads: int, rows: np.ndarray) -> None:
+        """Play again and again. The first call puts the others' count of rows in `rows[0]`, and 0 ends it."""
+        launch("repeat", threads, len(self.calls), self.calls, self.arrivals, self.words, self.starts, rows)
 
     def resize(self, counts: Sequence[int] | np.ndarray) -> None:
         self.words[self.starts] = counts

@@ -30,13 +30,39 @@ def barrier(arrivals: Ints, expected: int) -> None:
             give_way()
 
 
-def replay(thread: int, threads: int, count: int, calls: Ints, arrivals: Ints) -> None:
-    """Each call is two addresses: a kernel's, and its arguments'. `arrivals` is zero before and after."""
-    for i in range(count):
+@inline
+def play(first: int, end: int, calls: Ints, arrivals: Ints, passed: int, threads: int) -> int:
+    """Each call is two addresses: a kernel's, and its arguments'. Gives the count of barriers `passed` by then."""
+    for i in range(first, end):
         invoke(calls[2 * i], calls[2 * i + 1])
-        barrier(arrivals, (i + 1) * threads)
-    if count_up(arrivals) == (count + 1) * threads - 1:
+        barrier(arrivals, (passed := passed + 1) * threads)
+    return passed
+
+
+@inline
+def leave(arrivals: Ints, passed: int, threads: int) -> None:
+    """`arrivals` is zero before and after a replay."""
+    if count_up(arrivals) == (passed + 1) * threads - 1:
         arrivals[0] = 0
 
 
-KERNELS = (replay,)
+def replay(thread: int, threads: int, count: int, calls: Ints, arrivals: Ints) -> None:
+    leave(arrivals, play(0, count, calls, arrivals, 0, threads), threads)
+
+
+def repeat(thread: int, threads: int, count: int, calls: Ints, arrivals: Ints, words: Ints, starts: Ints,
+           rows: Ints) -> None:  # fmt: skip
+    """The first call sets `rows` on the first thread. That becomes the others' first argument, until it is zero."""
+    passed = 0
+    while True:
+        invoke(calls[0], calls[1])
+        for i in range(1, 0 if thread else count):
+            words[starts[i]] = rows[0]
+        barrier(arrivals, (passed + 1) * threads)
+        if not rows[0]:
+            break
+        passed = play(1, count, calls, arrivals, passed + 1, threads)
+    leave(arrivals, passed + 1, threads)
+
+
+KERNELS = replay, repeat
