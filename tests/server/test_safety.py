@@ -96,9 +96,25 @@ def test_limits(client, monkeypatch):
     assert len(calls) <= 2  # those that waited went together
 
 
+def test_a_crowd_gets_a_worker_for_each_core_and_the_same_translations(running, folders, pairs, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    with running(folders[:1]) as client, ThreadPoolExecutor(16) as pool:
+        model, crew, release = client.models["de-en"].model, client.models.crew, threading.Event()
+        if len(crew.all) < 2:
+            pytest.skip("needs two cores and the int8 kernels")
+        texts, original = [source for source, _ in pairs[:16]], model.translations
+        expected = model.translate(texts)
+        monkeypatch.setattr(model, "translations", lambda texts: release.wait(30) and original(texts))
+        replies = [pool.submit(client.post, "/translate", json={"q": text, "source": "de"}) for text in texts]
+        until(lambda: sum(worker.clients for worker in crew.all) == 16)
+        assert all(worker.clients for worker in crew.all)
+        release.set()
+        assert [reply.result().json()["translatedText"] for reply in replies] == expected
+
+
 @pytest.mark.parametrize("stream", [True, False])
 def test_hanging_up_frees_the_work(client, stream):
-    worker = client.models["writer"].worker
+    worker = client.models["writer"].crew.first
     body = json.dumps(
         {"model": "writer", "prompt": "a", "n": 64, "max_tokens": 2000, "min_tokens": 2000, "stream": stream}
     )

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import torch
 
 _forked = False
+on_one_core = ContextVar("on_one_core", default=False)  # the caller has given the others work of their own
 
 
 class Engine(Struct, frozen=True, kw_only=True):
@@ -60,7 +61,7 @@ class Engine(Struct, frozen=True, kw_only=True):
     @contextmanager
     def running(self) -> Iterator[None]:
         """Put this engine in force for the calling thread. A backward pass belongs inside too."""
-        active = replace(self, threads=1) if _forked else self
+        active = replace(self, threads=1) if _forked or (self.replays and on_one_core.get()) else self
         token, threads = _current.set(active), _set_threads(active.threads)
         try:
             yield

@@ -51,9 +51,11 @@ def create_app(models: Catalogue, key: str | None, loopback: bool) -> Guard:
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
-        models.worker.start()
+        for worker in models.crew.all:
+            worker.start()
         yield
-        models.worker.close()
+        for worker in models.crew.all:
+            worker.close()
 
     router, shared = APIRouter(lifespan=lifespan, redirect_slashes=False), SimpleNamespace(models=models)
     for method, routes in ROUTES.items():  # plain routes, which have no dependencies to solve

@@ -88,7 +88,7 @@ async def completions(request: Request) -> Response:
     head["model"], echoes = served.name, [prompt * asked.echo for prompt in prompts for _ in range(asked.n)]
 
     async def choices() -> AsyncIterator[list[dict[str, Any]]]:
-        async with aclosing(served.worker.generated(served.model, generations, eager=asked.stream)) as source:  # type: ignore[type-var]
+        async with aclosing(served.crew.first.generated(served.model, generations, eager=asked.stream)) as source:  # type: ignore[type-var]
             async for pieces in source:
                 found = []
                 for index, text, finish in pieces:

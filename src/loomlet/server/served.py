@@ -14,9 +14,10 @@ from loomlet.api.model import Model
 from loomlet.api.translator import Translator
 from loomlet.tasks.kinds import KINDS
 
+from .crew import Crew
 from .limits import MOST_TOKENS
 from .replies import Refusal
-from .worker import Run, Worker
+from .worker import Run
 
 CHARACTERS_A_TOKEN = 10  # at most; a longer request is refused uncounted
 
@@ -24,7 +25,7 @@ CHARACTERS_A_TOKEN = 10  # at most; a longer request is refused uncounted
 class Served(Struct, dict=True):
     name: str
     model: Any
-    worker: Worker
+    crew: Crew
     history: list[dict[str, Any]] = field(default_factory=list)  # of its training
     created: int = field(default_factory=lambda: int(time.time()))
 
@@ -34,7 +35,8 @@ class Served(Struct, dict=True):
         self.heads = {} if self.translates else {n: x for n, x in self.model.heads.items() if x.config.kind in KINDS}
 
     async def batched(self, kind: Hashable, run: Run, items: Sequence[Any]) -> list[Any]:
-        return await self.worker.batched(self.model, kind, run, items)
+        worker = self.crew.for_translating(self.model) if self.translates else self.crew.first
+        return await worker.batched(self.model, kind, run, items)
 
     def can(self, verb: str) -> bool:
         able = {"translate": self.translates, "embed": not self.translates, "predict": bool(self.heads)}
@@ -49,17 +51,17 @@ class Served(Struct, dict=True):
 
 
 class Catalogue(dict[str, Served]):
-    worker: Worker
+    crew: Crew
 
     @classmethod
     def of(cls, names: Iterable[str], load: Callable[[str], Model]) -> Catalogue:
         """A folder is known by its last name alone, so that no path is shown."""
         catalogue, models = cls(), {given: load(given) for given in dict.fromkeys(names)}
-        catalogue.worker = Worker(list(models.values()))
+        catalogue.crew = Crew(list(models.values()))
         for given, model in models.items():
             name = path.resolve().name if (path := Path(given).expanduser()).exists() else given
             name = next(x for x in (name, *(f"{name}-{n + 2}" for n in range(len(catalogue)))) if x not in catalogue)
-            catalogue[name] = Served(name, model, catalogue.worker, _history(path / "metrics.jsonl"))
+            catalogue[name] = Served(name, model, catalogue.crew, _history(path / "metrics.jsonl"))
         return catalogue
 
     def pick(self, name: str | None, verb: str) -> Served:

@@ -1,4 +1,4 @@
-"""The one thread that runs the models. Whatever arrives while it is busy goes into its next batch or step."""
+"""A thread that runs the models. Whatever arrives while it is busy goes into its next batch or step."""
 
 import asyncio
 import threading
@@ -15,6 +15,7 @@ from loomlet.api.model import Model
 from loomlet.decoding.sampling import Continuation, continue_all
 from loomlet.decoding.stepper import Stepper
 from loomlet.ops.cpu.launch import dismiss_team
+from loomlet.ops.engines import on_one_core
 from loomlet.runtime.replay import borrowed
 from loomlet.runtime.workers import unwanted
 from loomlet.tasks.generating import Generation
@@ -65,7 +66,9 @@ class Stream(Struct):
 
 
 class Worker:
-    def __init__(self, models: Sequence[Model]) -> None:
+    def __init__(self, models: Sequence[Model], has_company: Callable[[], bool]) -> None:
+        """With company, its batches take one core."""
+        self.has_company, self.clients = has_company, 0
         self.wake, self.closed, self.thread = threading.Event(), False, threading.Thread(target=self._work, daemon=True)
         self.jobs, self.streams = deque[Job](), dict[Continuation, Stream]()
         self.joining = {model: deque[Continuation]() for model in models}
@@ -88,9 +91,11 @@ class Worker:
         self.jobs.append(job := Job((model, kind), run, deque(items), Mailbox()))
         if len(self.jobs) >= self.expected:
             self.wake.set()
+        self.clients += 1
         try:
             return (await job.mailbox.emptied())[0]
         finally:
+            self.clients -= 1
             job.mailbox.abandoned = True
 
     async def generated(
@@ -174,6 +179,7 @@ class Worker:
 
     def _run(self, taken: dict[Job, list[Any]]) -> None:
         try:
+            on_one_core.set(self.has_company())
             unwanted.set(lambda: self.closed or all(job.mailbox.abandoned for job in taken))
             results = iter(next(iter(taken)).run([item for items in taken.values() for item in items]))
         except BaseException as error:  # a library's panic is no Exception, and must not end this thread
