@@ -108,6 +108,7 @@ def test_a_crowd_gets_a_worker_for_each_core_and_the_same_translations(running, 
         replies = [pool.submit(client.post, "/translate", json={"q": text, "source": "de"}) for text in texts]
         until(lambda: sum(worker.clients for worker in crew.all) == 16)
         assert all(worker.clients for worker in crew.all)
+        assert crew.for_translating(model, 100_000) is crew.first
         release.set()
         assert [reply.result().json()["translatedText"] for reply in replies] == expected
 

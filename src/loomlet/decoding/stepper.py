@@ -10,11 +10,13 @@ from loomlet.models.block import CrossAttention, SelfAttention
 from loomlet.models.cache import Cached, Filling, Slots
 from loomlet.models.single import SingleStack
 from loomlet.models.translator import EncoderDecoder
-from loomlet.ops.beams import BEFORE, Beams
+from loomlet.ops.beams import Beams
 from loomlet.ops.cpu.running import follow_beams
 from loomlet.ops.cpu.tape import Tape
 from loomlet.packing import Ids, Ragged, Reach
 from loomlet.runtime.replay import Replayed, pack_of
+
+ROWS_AHEAD = 2048  # over all the steps between two returns to Python, where Ctrl-C is noticed
 
 
 class Stepper:
@@ -67,23 +69,22 @@ class Stepper:
         return self.forward(tokens, slots, positions, self.past.table[rows], positions + 1, *memory)
 
     def run_ahead(self, beams: Beams, choose: Callable[[Array], None]) -> None:
-        """After a search's step, take more without Python, until it is over or the buffers must grow.
+        """After a search's step, take more without Python. Each is `select`, `step` and `choose`, given the logits.
 
-        Each is `select`, `step` and then `choose`, with the logits.
+        It returns when the search is over, a buffer must grow, or the free slots or `ROWS_AHEAD` are used up.
         """
-        forward, tape, counts, threads = self.forward, Tape(), np.zeros(2, np.int64), ops.engine().threads
+        forward, tape, threads = self.forward, Tape(), ops.engine().threads
+        rows, taken = np.zeros((2, 1), np.int64)
         assert isinstance(forward, Replayed)
         with tape.recording(threads):
-            follow_beams(beams, self.past.free, counts, *forward.buffers)
+            follow_beams(beams, self.past.free[:ROWS_AHEAD], taken, rows, *forward.buffers)
             tape.include(forward.tape)
             choose(forward.output)
-        tape.repeat(threads, counts)
-        *_, table, lengths, memory, memory_lengths = (
-            x[: beams.live.start - beams.front[BEFORE]] for x in forward.buffers
-        )
+        tape.repeat(threads, rows)
+        *_, table, lengths, memory, memory_lengths = (buffer[: beams.last_rows] for buffer in forward.buffers)
         self.past.restore(table, lengths)
         self.memory.restore(memory, memory_lengths)
-        self.past.free = self.past.free[counts[1] :]
+        self.past.free = self.past.free[taken.item() :]
 
     def rewind(self, counts: Ids) -> None:
         """Take back each row's last few tokens."""

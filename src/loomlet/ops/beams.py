@@ -56,6 +56,11 @@ class Beams:
         return self.front.item(LENGTH)
 
     @property
+    def last_rows(self) -> int:
+        """How many the last step had."""
+        return self.front.item(FIRST) - self.front.item(BEFORE)
+
+    @property
     def origins(self) -> Ids:
         """The row of the last step that each live hypothesis came from."""
         return self.parents[self.live] - self.front[BEFORE]

@@ -35,7 +35,7 @@ class Served(Struct, dict=True):
         self.heads = {} if self.translates else {n: x for n, x in self.model.heads.items() if x.config.kind in KINDS}
 
     async def batched(self, kind: Hashable, run: Run, items: Sequence[Any]) -> list[Any]:
-        worker = self.crew.for_translating(self.model) if self.translates else self.crew.first
+        worker = self.crew.for_translating(self.model, len(str(items))) if self.translates else self.crew.first
         return await worker.batched(self.model, kind, run, items)
 
     def can(self, verb: str) -> bool:

@@ -108,12 +108,13 @@ def ban(beams: Beams, logits: Array) -> None:
            beams.rules.shortest, beams.front)  # fmt: skip
 
 
-def _one_thread() -> int:
-    """A tape calls every kernel on all of them."""
+def _least_threads() -> int:
+    """For a kernel that only the first thread works on. A tape calls every kernel on all of them."""
     return 1 if recorded.get() is None else engine().threads
 
 
 def _are_live(beams: Beams, rows: int) -> bool:
+    """A tape is recorded with room for more."""
     return recorded.get() is not None or rows == beams.live.stop - beams.live.start
 
 
@@ -122,7 +123,7 @@ def offers(carrying: Carrying, beams: Beams, logits: Array, gains: Array, ids: A
     assert carrying.largest < logits.shape[1] and len(carrying.tokens) == len(beams.caps)
     shape = len(ids), ids.shape[1] + carrying.width + 1
     (offered, priorities), tokens = np.empty((2, *shape), np.float32), np.empty(shape, np.int64)
-    launch("offers", _one_thread(), *ids.shape, gains, ids, logits.shape[1], _checked(logits), carrying.width,
+    launch("offers", _least_threads(), *ids.shape, gains, ids, logits.shape[1], _checked(logits), carrying.width,
            carrying.tokens, carrying.needs, len(carrying.reserved), carrying.reserved, beams.beam, beams.front,
            beams.parents, beams.tokens, beams.sentences, beams.scores, beams.met, offered, tokens, priorities,
            np.empty((beams.beam + 1) * (shape[1] + 1), np.int64))  # fmt: skip
@@ -132,19 +133,19 @@ def offers(carrying: Carrying, beams: Beams, logits: Array, gains: Array, ids: A
 def extend_beams(beams: Beams, gains: Array, ids: Array, priorities: NDArray[np.float32] | None) -> None:
     assert gains.shape == ids.shape and _are_live(beams, len(ids))
     beams.addresses = beams.addresses or list(map(address_of, beams.arrays))
-    launch("extend_beams", _one_thread(), *ids.shape, gains, ids, priorities, HORIZON, beams.beam, beams.weighed,
+    launch("extend_beams", _least_threads(), *ids.shape, gains, ids, priorities, HORIZON, beams.beam, beams.weighed,
            beams.rules.end, *beams.addresses, np.empty(beams.weighed + 1, np.int64))  # fmt: skip
 
 
-def follow_beams(beams: Beams, free: Ids, counts: Ids, *inputs: Ids) -> None:
+def follow_beams(beams: Beams, free: Ids, taken: Ids, rows: Ids, *inputs: Ids) -> None:
     """Turn a decoding step's `inputs` into the next one's, as `Stepper.select` and `Stepper.step` would.
 
-    `counts` gets the new number of rows, or 0 if they do not fit; and it tallies the `free` slots that are taken.
+    `rows[0]` becomes their number, or 0 if they do not fit. `taken[0]` counts the `free` slots that have been used.
     """
     tokens, _, _, table, _, memory, _ = inputs
     scratch = np.empty(table.size + memory.size + len(tokens), np.int64)
-    launch("follow_beams", _one_thread(), len(tokens), len(tokens), table.shape[1], memory.shape[1], beams.front,
-           beams.parents, beams.tokens, len(free), free, counts, *inputs, scratch)  # fmt: skip
+    launch("follow_beams", _least_threads(), len(tokens), len(tokens), table.shape[1], memory.shape[1], beams.front,
+           beams.parents, beams.tokens, len(free), free, taken, rows, *inputs, scratch)  # fmt: skip
 
 
 def likelihoods(logits: Array, labels: Array) -> Array:

@@ -25,7 +25,7 @@ class Tape:
     @contextmanager
     def recording(self, threads: int) -> Iterator[None]:
         """Inside, kernels are noted and not run, so nothing but `ops` may compute."""
-        self.noted = calls = list[tuple[int, int, bytes, Any]]()
+        self.noted = calls = list[tuple[int, int, bytes, Any]]()  # with the arrays to keep
         token = recorded.set(calls)
         try:
             with self.arena.lending():

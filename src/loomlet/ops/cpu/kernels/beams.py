@@ -103,15 +103,15 @@ def offers(thread: int, threads: int, rows: int, free: int, gains: Floats, ids: 
 
 
 def follow_beams(thread: int, threads: int, _rows: int, most_rows: int, width: int, memory_width: int, front: Ints,
-                 parents: Ints, written: Ints, free_size: int, free: Ints, counts: Ints, tokens: Ints, slots: Ints,
-                 positions: Ints, table: Ints, lengths: Ints, memory: Ints, memory_lengths: Ints,
+                 parents: Ints, written: Ints, free_size: int, free: Ints, used: Ints, next_rows: Ints, tokens: Ints,
+                 slots: Ints, positions: Ints, table: Ints, lengths: Ints, memory: Ints, memory_lengths: Ints,
                  scratch: Ints) -> None:  # fmt: skip
     """Rows go through `scratch`, since one may be wanted after its place has been taken."""
     if thread:
         return
-    live, length, rows, taken = front[FIRST], front[LENGTH], front[STOP] - front[FIRST], counts[1]
+    live, length, rows, taken = front[FIRST], front[LENGTH], front[STOP] - front[FIRST], used[0]
     rows *= rows <= min(most_rows, free_size - taken) and length < width
-    counts[0], counts[1] = rows, taken + rows
+    next_rows[0], used[0] = rows, taken + rows
     for row in range(rows):
         origin, at = parents[live + row] - front[BEFORE], row * (1 + width + memory_width)
         scratch[at] = memory_lengths[origin]
