@@ -9,8 +9,8 @@ from .segments import TIME_CODE
 
 STYLING = Pattern(r"<(?!v[ .])[^<>]*>|\{\\[^{}]*\}")  # <v> names a speaker
 UNFINISHED = Pattern(rf"(?![{SCRIPTS_WITHOUT_SPACES}])[\p{{L}}\p{{N}},]$")
-COLOUR = Pattern(r"<(?:font|c)\b[^<>]*>")  # so may this
-# A capital may open another speaker's words or the next line of a song, unless punctuation is in use. So may a name.
+COLOUR = Pattern(r"<(?:font|c)\b[^<>]*>")
+# A small letter; or a line with punctuation and no speaker's name, since songs and some speech mark no sentence's end.
 GOES_ON = Pattern(r"""\p{Ll}|(?!\p{Lu}[^:,]{0,30}:(?!\d))["„“«»]?[\p{L}\p{N}].*[.,;!?…]""")
 STYLED_AGAIN = Pattern(r"</([ibu])> <\1>|\{\\([ibu])0\} \{\\\2[1]\}")
 

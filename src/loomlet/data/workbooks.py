@@ -22,14 +22,8 @@ from .table_formats import Row, cell_text, fold
 from .text import open_file
 
 ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
-DAMAGE = (
-    OSError,
-    zipfile.BadZipFile,
-    zlib.error,
-    etree.XMLSyntaxError,
-    ValueError,
-    AttributeError,
-)  # the reader names it
+# These are passed over where a file is only looked into, since the reader names any damage.
+DAMAGE = OSError, zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, AttributeError
 Merge = tuple[tuple[int, int], tuple[int, int]]  # the row and column of its first cell, and of its last
 Extents = Iterator[tuple[int, int]]  # at each row that holds a value, the height and width of its sheet so far
 
