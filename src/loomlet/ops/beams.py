@@ -43,8 +43,6 @@ class Beams:
         self.parents, self.tokens, self.sentences, self.met = np.empty((4, size), np.int64)  # the last is `Carrying`'s
         self.scores, live = np.zeros(size, np.float32), self.live
         self.parents[: live.stop], self.tokens[: live.stop], self.sentences[live] = -1, rules.start, np.arange(count)
-        self.arrays = self.front, self.parents, self.tokens, self.sentences, self.scores, caps, penalties, self.bests
-        self.addresses: list[int] = []  # of those, once a kernel has needed them
 
     @property
     def live(self) -> slice:

@@ -15,7 +15,7 @@ from loomlet.packing import Ids, Pack, Reach
 
 from .arena import empty
 from .blocking import INTEGER_BYTES, QUERIES
-from .launch import address_of, launch, recorded, threads_for
+from .launch import launch, recorded, threads_for
 
 
 def _are_below(ids: Array, count: int) -> bool:
@@ -132,9 +132,9 @@ def offers(carrying: Carrying, beams: Beams, logits: Array, gains: Array, ids: A
 
 def extend_beams(beams: Beams, gains: Array, ids: Array, priorities: NDArray[np.float32] | None) -> None:
     assert gains.shape == ids.shape and _are_live(beams, len(ids))
-    beams.addresses = beams.addresses or list(map(address_of, beams.arrays))
     launch("extend_beams", _least_threads(), *ids.shape, gains, ids, priorities, HORIZON, beams.beam, beams.weighed,
-           beams.rules.end, *beams.addresses, np.empty(beams.weighed + 1, np.int64))  # fmt: skip
+           beams.rules.end, beams.front, beams.parents, beams.tokens, beams.sentences, beams.scores, beams.caps,
+           beams.penalties, beams.bests, np.empty(beams.weighed + 1, np.int64))  # fmt: skip
 
 
 def follow_beams(beams: Beams, free: Ids, taken: Ids, rows: Ids, *inputs: Ids) -> None:
@@ -144,7 +144,7 @@ def follow_beams(beams: Beams, free: Ids, taken: Ids, rows: Ids, *inputs: Ids) -
     """
     tokens, _, _, table, _, memory, _ = inputs
     scratch = np.empty(table.size + memory.size + len(tokens), np.int64)
-    launch("follow_beams", _least_threads(), len(tokens), len(tokens), table.shape[1], memory.shape[1], beams.front,
+    launch("follow_beams", _least_threads(), len(tokens), table.shape[1], memory.shape[1], beams.front,
            beams.parents, beams.tokens, len(free), free, taken, rows, *inputs, scratch)  # fmt: skip
 
 

@@ -102,7 +102,7 @@ def offers(thread: int, threads: int, rows: int, free: int, gains: Floats, ids: 
             priorities[place] = -(scratch[tally] * (rank >= beam // 2) * beam * columns + rank)
 
 
-def follow_beams(thread: int, threads: int, _rows: int, most_rows: int, width: int, memory_width: int, front: Ints,
+def follow_beams(thread: int, threads: int, most_rows: int, width: int, memory_width: int, front: Ints,
                  parents: Ints, written: Ints, free_size: int, free: Ints, used: Ints, next_rows: Ints, tokens: Ints,
                  slots: Ints, positions: Ints, table: Ints, lengths: Ints, memory: Ints, memory_lengths: Ints,
                  scratch: Ints) -> None:  # fmt: skip
