@@ -135,10 +135,9 @@ def address_of(x: Array) -> int:
 
 
 def _call(name: str, args: tuple[Any, ...]) -> tuple[int, bytes]:
-    """An array that is not bf16 may be given by its address."""
     address, codes, packer = _kernels[name]
     words = [
-        arg if code in "qd" or type(arg) is int else 0 if arg is None else address_of(arg) + _tag(code, arg.dtype)
+        arg if code in "qd" else 0 if arg is None else address_of(arg) + _tag(code, arg.dtype)
         for code, arg in zip(codes, args, strict=True)
     ]
     return address, packer.pack(*words)
